@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.25)
+project(leafcutter VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+option(LEAFCUTTER_TESTS "Build the unit and simulation tests" ON)
+
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_search_module(bson REQUIRED IMPORTED_TARGET bson2 libbson-1.0)
+pkg_search_module(mongoc REQUIRED IMPORTED_TARGET mongoc2 libmongoc-1.0)
+pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+# Designated initializers leave out the members that have defaults.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
+                    -Wno-missing-field-initializers)
+
+function(sources_under result)
+  list(TRANSFORM ARGN APPEND "/*.cpp")
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+# Everything that decides; it reaches servers only through src/ports.
+sources_under(files src/base src/bson src/change src/config src/rules src/engine)
+add_library(leafcutter_core STATIC ${files})
+target_include_directories(leafcutter_core PUBLIC src)
+target_link_libraries(
+  leafcutter_core PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::bson
+                         PkgConfig::xxhash spdlog::spdlog Threads::Threads yaml-cpp::yaml-cpp)
+
+sources_under(files src/clients src/state src/sources src/sinks)
+add_library(leafcutter_adapters STATIC ${files})
+target_link_libraries(leafcutter_adapters PUBLIC leafcutter_core PkgConfig::mongoc PkgConfig::sqlite)
+
+sources_under(files src/cli)
+add_executable(leafcutter ${files})
+target_compile_definitions(leafcutter PRIVATE LEAFCUTTER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(leafcutter PRIVATE leafcutter_adapters CLI11::CLI11)
+install(TARGETS leafcutter)
+
+if(LEAFCUTTER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

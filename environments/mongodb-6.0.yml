@@ -1,0 +1,3 @@
+channels: [conda-forge]
+dependencies:
+  - mongodb=6.0.16

@@ -1,0 +1,3 @@
+channels: [conda-forge]
+dependencies:
+  - mongodb=8.0.23

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/time.h"
+#include "bson/view.h"
+#include "change/position.h"
+#include "change/record.h"
+#include "rules/route.h"
+
+namespace leafcutter {
+
+/// A guess at what the target holds for a key. It may be wrong: it only picks the cheapest write.
+enum class Guess : std::uint8_t { absent, different, identical };
+
+/// What one key is to become.
+///
+/// | document | deleted_at | hard deletes | soft deletes                                  |
+/// |----------|------------|--------------|-----------------------------------------------|
+/// | yes      | no         | put          | put, live again                               |
+/// | no       | yes        | remove       | mark what is there, unless it is marked already |
+/// | yes      | yes        | never sent   | put, marked                                   |
+struct Write {
+  const Route* route = nullptr;
+  bson::Value id;
+  std::optional<bson::Document> document;  ///< After the rules.
+  std::optional<WallTime> deleted_at;
+  Guess guess = Guess::different;
+};
+
+struct Batch {
+  std::span<const Write>
+      writes;   ///< At most one for each key, all to claimed targets. May be none.
+  Stamp stamp;  ///< Never below that of the writer's earlier batches.
+  /// Only for a sink that commits checkpoints: to be committed with the writes, unless one of them
+  /// is rejected.
+  const CheckpointUpdate* checkpoint = nullptr;
+};
+
+struct Reject {
+  std::size_t index = 0;  ///< Into the batch's writes.
+  Error error;
+};
+
+/// Writes to one destination. Used by one thread at a time.
+class Writer {
+ public:
+  virtual ~Writer() = default;
+
+  /// On success every write is durable, except the rejects returned. After an error the engine
+  /// sends the batch again, so repeats must be harmless. An error with Remedy::reject says that
+  /// some write does not fit, or that there are too many: the engine halves the batch to find out.
+  [[nodiscard]] virtual Result<std::vector<Reject>> write(const Batch& batch) = 0;
+};
+
+struct KeyPage {
+  std::vector<bson::OwnedValue> ids;
+  /// Where the next page starts, in a form of the sink's own that is stored. Nothing at the end.
+  std::optional<std::string> next;
+};
+
+struct StoredDocuments {
+  std::shared_ptr<const void> owner;  ///< Keeps the views alive.
+  /// For the first so many of the ids that were asked for, and at least one. Nothing where the
+  /// document is missing or marked as deleted.
+  std::vector<std::optional<std::string_view>> documents;
+};
+
+/// Reads a mirror back, for the sweep and for `verify`. Any thread may call it, also on a sink that
+/// is only connected. A target that does not exist is empty.
+class TargetReader {
+ public:
+  virtual ~TargetReader() = default;
+
+  /// Up to `limit` keys that are not marked as deleted; fewer if they are long. `from` is empty at
+  /// first. A key that exists throughout is in some page.
+  [[nodiscard]] virtual Result<KeyPage> keys(const Route& route, const std::string& from,
+                                             std::size_t limit) = 0;
+  /// The stored form of documents. Answers for fewer ids rather than hold much over 16 MiB.
+  [[nodiscard]] virtual Result<StoredDocuments> fetch(const Route& route,
+                                                      std::span<const bson::Value> ids) = 0;
+  /// Appends the form in which the sink stores a document that has passed the rules.
+  virtual void render(bson::Document document, std::string& out) const = 0;
+  /// The dotted paths at which two stored forms differ. `stored` may have been tampered with.
+  [[nodiscard]] virtual std::vector<std::string> differing_paths(std::string_view expected,
+                                                                 std::string_view stored) const = 0;
+};
+
+/// Whose targets these are. With the source collection, it makes a target's mark.
+struct Owner {
+  std::string pipeline;
+  std::string deployment;  ///< Identifies the source's replica set or cluster.
+};
+
+struct SinkFacts {
+  std::size_t writers = 1;  ///< How many to run in parallel, on disjoint keys.
+  bool fenced = true;       ///< A late write cannot overwrite a newer one.
+  /// Set by a sink that commits checkpoints with its data, and so has one writer: what it holds.
+  std::optional<std::vector<Record>> checkpoint;
+  std::uint64_t epoch = 0;  ///< The highest that it has seen, as far as it knows yet.
+};
+
+enum class Tenancy : std::uint8_t {
+  vacant,   ///< It does not exist, or holds nothing and bears nobody's mark.
+  ours,     ///< It bears our mark.
+  adopted,  ///< It holds other data, and the sink has `adopt: true`.
+};
+
+struct TargetState {
+  Tenancy tenancy = Tenancy::vacant;
+  std::uint64_t epoch = 0;  ///< Of its last claim. An old one shows that it missed a run.
+};
+
+/// One destination. Any thread may call it. The order is connect, inspect, begin_epoch, claim,
+/// write; more targets may be inspected and claimed while others are written.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  /// Changes nothing in the destination. May be called again after an error.
+  [[nodiscard]] virtual Result<SinkFacts> connect(const Owner& owner) = 0;
+  /// Equal for two routes, of this sink or another, exactly if they would write to one place.
+  [[nodiscard]] virtual std::string address(const Route& route) const = 0;
+  /// Changes nothing. Halts on a target that holds other data, or is the source itself.
+  [[nodiscard]] virtual Result<TargetState> inspect(const Route& route) = 0;
+
+  /// From now on the writes of earlier epochs must fail, in each target that is claimed.
+  [[nodiscard]] virtual Result<> begin_epoch(std::uint64_t epoch) = 0;
+  /// Creates the target if need be, with the source's default `collation` where that means
+  /// something, and marks it as ours in this epoch. Checks again what inspect() does.
+  [[nodiscard]] virtual Result<> claim(const Route& route, bson::Document collation) = 0;
+  /// `lane` is below SinkFacts::writers.
+  [[nodiscard]] virtual std::unique_ptr<Writer> writer(std::size_t lane) = 0;
+
+  /// Whether build_indexes does anything, so that the source is not asked in vain.
+  [[nodiscard]] virtual bool copies_indexes() const { return false; }
+  /// Gets the source's index specifications after a copy, and when the source gains one.
+  [[nodiscard]] virtual Result<> build_indexes(const Route& /*route*/,
+                                               std::span<const bson::OwnedDocument> /*indexes*/) {
+    return {};
+  }
+
+  [[nodiscard]] virtual TargetReader& reader() = 0;
+};
+
+}  // namespace leafcutter
