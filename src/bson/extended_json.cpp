@@ -26,13 +26,14 @@ std::string to_extended_json(Value value) {
 
 std::optional<OwnedDocument> from_extended_json(std::string_view json) {
   if (json.empty()) return std::nullopt;
-  const std::unique_ptr<bson_t, decltype(&bson_destroy)> document(
-      bson_new_from_json(reinterpret_cast<const std::uint8_t*>(&json.front()),
-                         static_cast<ssize_t>(json.size()), nullptr),
-      &bson_destroy);
-  if (!document) return std::nullopt;
-  return OwnedDocument(
-      Document({reinterpret_cast<const char*>(bson_get_data(document.get())), document->len}));
+  bson_t document;
+  if (!bson_init_from_json(&document, &json.front(), static_cast<ssize_t>(json.size()), nullptr)) {
+    return std::nullopt;
+  }
+  OwnedDocument owned(
+      Document({reinterpret_cast<const char*>(bson_get_data(&document)), document.len}));
+  bson_destroy(&document);
+  return owned;
 }
 
 }  // namespace leafcutter::bson
