@@ -9,7 +9,8 @@
 /// decimal 5.00 are, at any depth, and so are a string and a symbol; {a, b} and {b, a} are not.
 namespace leafcutter::bson {
 
-/// Bytes that are equal exactly for the same `_id`. They are stored, so their form is fixed.
+/// Bytes that are equal exactly for the same `_id`. They are stored, so their form is fixed: the
+/// type and the bytes of one BSON value that equals `id`, an int64 wherever one does.
 [[nodiscard]] std::string canonical_id(Value id);
 
 [[nodiscard]] bool same_id(Value left, Value right);
