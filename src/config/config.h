@@ -61,6 +61,7 @@ struct SinkConfig {
   Location location;
   std::variant<MongoSinkConfig, SqliteSinkConfig> type;
   std::string target;  ///< With `{db}` and `{collection}` still in it.
+  Location target_location;
   /// Which of the file's collections it takes, each with rules of its own. Empty: all.
   std::vector<CollectionRules> collections;
   Deletes deletes = Deletes::hard;

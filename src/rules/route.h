@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "bson/view.h"
 #include "config/config.h"
+#include "config/merged_rules.h"
 #include "rules/field_rules.h"
 
 namespace leafcutter {
@@ -31,6 +32,7 @@ struct Route {
   /// Changes whenever the target would hold something else: with the rules, a hash key that is in
   /// use, the target's name, `deletes` or `operations`. It is stored, so it gives no secret away.
   std::string fingerprint;
+  MergedRules rules;  ///< What `stages` and `fields` were made from.
 
   /// Nothing if the rules remove the path. Decides which of the source's indexes are built.
   [[nodiscard]] std::optional<PathFate> fate_of(std::string_view path) const;

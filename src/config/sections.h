@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "config/config.h"
+#include "config/node.h"
+
+/// Readers of the file's larger parts, each with the checks that need no other part.
+namespace leafcutter::config {
+
+[[nodiscard]] Result<SourceConfig> read_source(const Node& node);
+
+/// A list of patterns, or a map from pattern to rules. Never empty.
+[[nodiscard]] Result<std::vector<CollectionRules>> read_collections(const Node& node);
+
+[[nodiscard]] Result<std::vector<SinkConfig>> read_sinks(const Node& node);
+
+}  // namespace leafcutter::config

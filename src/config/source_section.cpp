@@ -1,0 +1,75 @@
+#include <algorithm>
+#include <cctype>
+#include <utility>
+
+#include "bson/extended_json.h"
+#include "config/iso_time.h"
+#include "config/sections.h"
+#include "config/values.h"
+
+namespace leafcutter::config {
+namespace {
+
+constexpr std::size_t largest_batch = 1'000'000;
+
+std::optional<Position> parse_token(const Node& node) {
+  std::string data = node.text;
+  if (const Node* field = node.find("_data")) {
+    data = field->text;
+  } else if (data.starts_with('{')) {
+    data = bson::from_extended_json(data).value_or(bson::OwnedDocument())["_data"].as_string();
+  }
+  std::ranges::transform(data, data.begin(), [](unsigned char c) { return std::toupper(c); });
+  return Position::from_token(data);
+}
+
+Result<Position> read_position(const Node& node) {
+  if (std::optional<Position> position = parse_token(node)) return *std::move(position);
+  if (const std::optional<WallTime> time = parse_iso_time(node.text)) {
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(*time).time_since_epoch().count();
+    if (seconds <= 0 || !std::in_range<std::uint32_t>(seconds)) {
+      return node.location.refuse("\"start\" is outside the times that MongoDB's clock can hold",
+                                  "give a time after 1970 and before 2106");
+    }
+    return Position{.time = ClusterTime::at(static_cast<std::uint32_t>(seconds), 0)};
+  }
+  return node.location.refuse(
+      "\"start\" must be copy, now, a time or a resume token",
+      "write a time with its zone, like 2026-01-31T12:00:00Z, and a token as its _data");
+}
+
+Result<> check_unbuilt(const Node& source) {
+  LC_TRY(check_absent(source, "match", "filter with \"where\" under a collection"));
+  if (const Node* type = source.find("type"); type != nullptr && type->text == "kafka") {
+    return type->location.refuse("this version has no Kafka source",
+                                 "read from MongoDB by \"uri\"");
+  }
+  if (const Node* reader = source.find("reader")) {
+    if (reader->text == "oplog") {
+      return reader->location.refuse("this version has no oplog reader", "use change_stream");
+    }
+    LC_TRY(read_choice(*reader, {"change_stream"}));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<SourceConfig> read_source(const Node& node) {
+  LC_TRY(check_unbuilt(node));
+  LC_TRY(check_keys(node, "source", {"uri", "start", "batch", "reader"}));
+  LC_ASSIGN(const Node* uri, require(node, "uri", "source", "${MONGODB_URI}"));
+  SourceConfig source{.uri_location = uri->location, .start_location = node.location};
+  LC_ASSIGN(source.uri, read_mongodb_uri(*uri));
+  LC_TRY(read_optional(node, "batch", source.batch, read_count, largest_batch));
+  if (const Node* start = node.find("start")) {
+    source.start_location = start->location;
+    source.starts_now = start->text == "now";
+    if (!source.starts_now && start->text != "copy") {
+      LC_ASSIGN(source.starts_at, read_position(*start));
+    }
+  }
+  return source;
+}
+
+}  // namespace leafcutter::config
