@@ -1,0 +1,117 @@
+#include "sinks/sqlite/ledger.h"
+
+#include <fmt/format.h>
+
+namespace leafcutter::sqlite {
+namespace {
+
+// In a table, since user_version belongs to the file's user.
+constexpr std::int64_t format_version = 1;
+
+constexpr std::string_view tables = R"(
+CREATE TABLE IF NOT EXISTS _leafcutter_format (version INTEGER PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS _leafcutter_epochs (
+  pipeline TEXT, sink TEXT, epoch INTEGER NOT NULL, PRIMARY KEY (pipeline, sink)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS _leafcutter_checkpoints (
+  pipeline TEXT NOT NULL, sink TEXT NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL,
+  PRIMARY KEY (pipeline, sink, key));
+CREATE TABLE IF NOT EXISTS _leafcutter_marks (
+  target TEXT COLLATE NOCASE PRIMARY KEY, pipeline TEXT NOT NULL, deployment TEXT NOT NULL,
+  collection TEXT NOT NULL, epoch INTEGER NOT NULL, key_type TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS _leafcutter_columns (
+  target TEXT COLLATE NOCASE, name TEXT COLLATE NOCASE, definition TEXT NOT NULL,
+  PRIMARY KEY (target, name)) WITHOUT ROWID;
+)";
+
+}  // namespace
+
+Result<bool> has_ledger(Database& database) {
+  LC_ASSIGN(const std::int64_t columns,
+            database.integer("SELECT count(*) FROM pragma_table_info('_leafcutter_format')"));
+  if (columns == 0) return false;
+  LC_ASSIGN(const std::int64_t version,
+            database.integer("SELECT max(version) FROM _leafcutter_format"));
+  if (version > format_version) {
+    return halt(fmt::format("{} has format {}, and this Leafcutter knows only {}", database.name(),
+                            version, format_version),
+                "run the newer version that wrote it");
+  }
+  return true;
+}
+
+Result<> create_ledger(Database& database) {
+  LC_TRY(has_ledger(database));
+  return database.execute(fmt::format("{} INSERT OR IGNORE INTO _leafcutter_format VALUES ({})",
+                                      tables, format_version));
+}
+
+Result<std::optional<Mark>> load_mark(Database& database, std::string_view target) {
+  std::optional<Mark> mark;
+  LC_TRY(database.scan(
+      "SELECT pipeline, deployment, collection, epoch, key_type FROM _leafcutter_marks "
+      "WHERE target = ?",
+      {target}, [&](Row row) {
+        mark = {.pipeline = row.string(0),
+                .deployment = row.string(1),
+                .collection = row.string(2),
+                .epoch = static_cast<std::uint64_t>(row.integer(3)),
+                .key_type = bson::key_type_named(row.bytes(4))};
+        return false;
+      }));
+  return mark;
+}
+
+Result<> save_mark(Database& database, std::string_view target, const Mark& mark) {
+  return database.run("REPLACE INTO _leafcutter_marks VALUES (?, ?, ?, ?, ?, ?)",
+                      {target, mark.pipeline, mark.deployment, mark.collection,
+                       static_cast<std::int64_t>(mark.epoch), bson::key_type_name(mark.key_type)});
+}
+
+Result<std::uint64_t> highest_epoch(Database& database, const Tenant& tenant) {
+  return database.integer(
+      "SELECT max(epoch) FROM ("
+      "  SELECT epoch FROM _leafcutter_epochs WHERE pipeline = ?1 AND sink = ?2"
+      "  UNION ALL SELECT epoch FROM _leafcutter_marks WHERE pipeline = ?1)",
+      {tenant.pipeline, tenant.sink});
+}
+
+Result<> raise_fence(Database& database, const Tenant& tenant, std::uint64_t epoch) {
+  LC_TRY(check_fence(database, tenant, epoch));
+  return database.run("REPLACE INTO _leafcutter_epochs VALUES (?, ?, ?)",
+                      {tenant.pipeline, tenant.sink, static_cast<std::int64_t>(epoch)});
+}
+
+Result<> check_fence(Database& database, const Tenant& tenant, std::uint64_t epoch) {
+  LC_ASSIGN(const std::uint64_t latest,
+            database.integer("SELECT epoch FROM _leafcutter_epochs WHERE pipeline = ? AND sink = ?",
+                             {tenant.pipeline, tenant.sink}));
+  if (latest > epoch) return superseded(database);
+  return {};
+}
+
+Failure superseded(const Database& database) {
+  return halt("this run is superseded: a later one has taken over " + database.name(),
+              "run only one process for each pipeline name");
+}
+
+Result<std::vector<Record>> load_checkpoint(Database& database, const Tenant& tenant) {
+  return database.all(
+      "SELECT key, value FROM _leafcutter_checkpoints WHERE pipeline = ? AND sink = ? ORDER BY key",
+      {tenant.pipeline, tenant.sink}, [](Row row) { return Record{row.string(0), row.string(1)}; });
+}
+
+Result<> save_checkpoint(Database& database, const Tenant& tenant, const CheckpointUpdate& update) {
+  if (update.replaces_all) {
+    LC_TRY(database.run("DELETE FROM _leafcutter_checkpoints WHERE pipeline = ? AND sink = ?",
+                        {tenant.pipeline, tenant.sink}));
+  }
+  for (const Record& record : update.records) {
+    LC_TRY(
+        database.run("INSERT INTO _leafcutter_checkpoints VALUES (?1, ?2, ?3, ?4) "
+                     "ON CONFLICT (pipeline, sink, key) DO UPDATE SET value = ?4",
+                     {tenant.pipeline, tenant.sink, Blob{record.key}, Blob{record.value}}));
+  }
+  return {};
+}
+
+}  // namespace leafcutter::sqlite

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "bson/key.h"
+#include "change/record.h"
+#include "clients/sqlite.h"
+
+/// The `_leafcutter_*` tables, in which a sink's file says what it holds. Every call belongs in a
+/// transaction, and all but the first two need the tables to exist.
+namespace leafcutter::sqlite {
+
+inline constexpr std::string_view reserved_prefix = "_leafcutter_";
+
+/// One of the sinks that may share a file.
+struct Tenant {
+  std::string pipeline;
+  std::string sink;
+  std::string deployment;
+};
+
+/// Whose table it is.
+struct Mark {
+  std::string pipeline;
+  std::string deployment;
+  std::string collection;
+  std::uint64_t epoch = 0;  ///< Of the last claim.
+  bson::KeyType key_type = bson::KeyType::none;
+
+  [[nodiscard]] bool is_of(const Tenant& tenant, std::string_view source) const {
+    return pipeline == tenant.pipeline && deployment == tenant.deployment && collection == source;
+  }
+};
+
+/// Halts on a newer format.
+[[nodiscard]] Result<bool> has_ledger(Database& database);
+/// Creates whatever is missing of it.
+[[nodiscard]] Result<> create_ledger(Database& database);
+
+[[nodiscard]] Result<std::optional<Mark>> load_mark(Database& database, std::string_view target);
+[[nodiscard]] Result<> save_mark(Database& database, std::string_view target, const Mark& mark);
+
+/// The highest in the tenant's fence and in its pipeline's marks.
+[[nodiscard]] Result<std::uint64_t> highest_epoch(Database& database, const Tenant& tenant);
+[[nodiscard]] Result<> raise_fence(Database& database, const Tenant& tenant, std::uint64_t epoch);
+/// Halts if a later epoch has begun.
+[[nodiscard]] Result<> check_fence(Database& database, const Tenant& tenant, std::uint64_t epoch);
+[[nodiscard]] Failure superseded(const Database& database);
+
+[[nodiscard]] Result<std::vector<Record>> load_checkpoint(Database& database, const Tenant& tenant);
+[[nodiscard]] Result<> save_checkpoint(Database& database, const Tenant& tenant,
+                                       const CheckpointUpdate& update);
+
+}  // namespace leafcutter::sqlite

@@ -1,0 +1,68 @@
+#include "sinks/sqlite/row_writer.h"
+
+#include <fmt/format.h>
+
+#include "bson/json.h"
+#include "bson/spelling.h"
+#include "sinks/sqlite/row_key.h"
+
+namespace leafcutter::sqlite {
+namespace {
+
+std::string iso_time(WallTime time) { return bson::iso_date(time.time_since_epoch().count()); }
+
+// An equal row is left alone, so a resync of unchanged data writes next to nothing.
+std::string put_statement(std::string_view target, bool has_deleted_at) {
+  if (has_deleted_at) {
+    return fmt::format(
+        "INSERT INTO {} (id, doc, deleted_at) VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE "
+        "SET doc = ?2, deleted_at = ?3 WHERE doc IS NOT ?2 COLLATE BINARY OR deleted_at IS NOT ?3",
+        quote_name(target));
+  }
+  return fmt::format(
+      "INSERT INTO {} (id, doc) VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE "
+      "SET doc = ?2 WHERE doc IS NOT ?2 COLLATE BINARY",
+      quote_name(target));
+}
+
+}  // namespace
+
+RowWriter::RowWriter(Database& database, std::string target, Mark mark, Deletes deletes,
+                     bool has_deleted_at)
+    : database_(database),
+      target_(std::move(target)),
+      mark_(std::move(mark)),
+      marks_deletes_(deletes == Deletes::soft),
+      has_deleted_at_(has_deleted_at),
+      put_sql_(put_statement(target_, has_deleted_at)),
+      remove_sql_(fmt::format("DELETE FROM {} WHERE id IS ?", quote_name(target_))),
+      mark_sql_(fmt::format("UPDATE {} SET deleted_at = ? WHERE id IS ? AND deleted_at IS NULL",
+                            quote_name(target_))) {}
+
+Result<> RowWriter::apply(const Write& write, std::string& json) {
+  if (write.document && mark_.key_type == bson::KeyType::none) {
+    mark_.key_type = bson::key_type_of(write.id);
+    if (mark_.key_type != bson::KeyType::none) LC_TRY(save_mark(database_, target_, mark_));
+  }
+  const std::optional<Cell> key = row_of_id(write.id, mark_.key_type, key_);
+  if (!key) return {};
+  if (write.document) return put(write, *key, json);
+  if (!marks_deletes_) return database_.run(remove_sql_, {*key});
+  return database_.run(mark_sql_, {iso_time(write.deleted_at.value_or(WallTime())), *key});
+}
+
+Result<> RowWriter::put(const Write& write, const Cell& key, std::string& json) {
+  json.clear();
+  bson::append_plain_json(write.document->as_value(), json);
+  const std::string time = write.deleted_at ? iso_time(*write.deleted_at) : "";
+  Result<> outcome = has_deleted_at_
+                         ? database_.run(put_sql_, {key, json, time.empty() ? Cell() : Cell(time)})
+                         : database_.run(put_sql_, {key, json});
+  if (!outcome && outcome.error().cause == Cause::conflict && database_.in_transaction()) {
+    // Two rows that swapped unique values would otherwise block each other for ever.
+    LC_TRY(database_.run(remove_sql_, {key}));
+  }
+  return outcome;
+}
+
+}  // namespace leafcutter::sqlite
