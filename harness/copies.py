@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from harness.plain_json import key_of, plain_document
+from harness.identity import key_of
+from harness.plain_json import plain_document
 from harness.raw_bson import document_of, fields_of, id_of, integer
 from harness.server import Collection
 
@@ -75,8 +76,7 @@ class SqliteCopy:
 
     def rows(self) -> list[tuple[str, str]]:
         """Keys and JSON texts, as stored."""
-        exists = "SELECT 1 FROM sqlite_schema WHERE name = ?"
-        if not self.path.exists() or not self.query(exists, [self.table]):
+        if not self._has_table(self.table):
             return []
         quoted = self.table.replace('"', '""')
         live = "WHERE deleted_at IS NULL" if self.soft_deletes else ""
@@ -86,7 +86,18 @@ class SqliteCopy:
         return {key: _exact(json.loads(text)) for key, text in self.rows()}
 
     def would_hold(self, documents: Iterable[bytes]) -> Contents:
-        return {key_of(id_of(document)): _exact(plain_document(document)) for document in documents}
+        bare_type = self._bare_key_type()
+        return {key_of(id_of(each), bare_type): _exact(plain_document(each)) for each in documents}
+
+    def _bare_key_type(self) -> str:
+        """Which type of `_id` goes without a tag depends on which arrived first."""
+        recorded = "SELECT key_type FROM _leafcutter_marks WHERE target = ?"
+        marks = self.query(recorded, [self.table]) if self._has_table("_leafcutter_marks") else []
+        return str(marks[0][0]) if marks else ""
+
+    def _has_table(self, name: str) -> bool:
+        listed = "SELECT 1 FROM sqlite_schema WHERE name = ?"
+        return self.path.exists() and bool(self.query(listed, [name]))
 
 
 def _exact(value: Any) -> str:

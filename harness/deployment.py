@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
+import pymongo
 from pymongo import MongoClient
 
 from harness.certificates import Certificates
@@ -69,7 +70,7 @@ class Deployment(ABC):
     def connect(self, uri: str) -> Client:
         """A client that is closed with the deployment."""
         client: Client = MongoClient(uri, heartbeatFrequencyMS=500)
-        self._cleanup.callback(client.close)
+        self._cleanup.callback(_close_quickly, client)
         return client
 
     def direct_client(self, server: Server) -> Client:
@@ -135,3 +136,9 @@ class Standalone(Deployment):
         self._entrances = [self.server]
         with self._first_client(self.server) as client:
             self._create_root(client)
+
+
+def _close_quickly(client: Client) -> None:
+    # Ending its sessions would wait half a minute for a server or a proxy that is gone.
+    with pymongo.timeout(0.2):
+        client.close()

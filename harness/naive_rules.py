@@ -1,10 +1,12 @@
 """The rules, written the slow and obvious way: one path and one step at a time."""
 
 import hmac
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from harness.identity import canonical_bytes
 from harness.raw_bson import (
     Field,
     Kind,
@@ -18,6 +20,11 @@ from harness.server import Document
 
 Path = list[bytes]
 Edit = Callable[[Field], Field | None]
+
+_ASSEMBLERS: dict[int, Callable[[Iterable[Field]], bytes]] = {
+    Kind.DOCUMENT: document_of,
+    Kind.ARRAY: array_of,
+}
 
 
 @dataclass(frozen=True)
@@ -34,58 +41,70 @@ class Rules:
     columns: Any = None
     optional: bool = False
 
-    def stages(self) -> list[Document]:
-        """What the source is asked to evaluate."""
-        return [*([{"$match": self.where}] if self.where else []), *self.pipeline]
-
     def apply(self, document: bytes) -> bytes:
-        if self.include is not None:
-            document = _include(document, [_split(path) for path in ("_id", *self.include)])
-        for path in self.exclude:
-            document = _edit(document, _split(path), lambda _: None)
-        for path in self.hash:
-            document = _edit(document, _split(path), self._hashed)
-        for old, new in self.rename.items():
-            document = _edit(document, _split(old), _renaming(_split(new)[-1]))
-        return document
+        return apply_together([self], document)
 
-    def _hashed(self, found: Field) -> Field:
-        message = string_bytes(found.value) if found.kind == Kind.STRING else found.value
-        digest = hmac.digest(self.hash_key.encode(), message, "sha256")
-        return string_field(found.name, digest.hex().encode())
+
+def apply_together(entries: Sequence[Rules], document: bytes) -> bytes:
+    """For a collection that several entries match."""
+    for entry in entries:
+        if entry.include is not None:
+            document = _include(document, [_split(path) for path in ("_id", *entry.include)])
+    for path in {path for entry in entries for path in entry.exclude}:
+        document = _edit(document, _split(path), lambda _: None)
+    hashed = {path: entry.hash_key for entry in entries for path in entry.hash}
+    for path, key in hashed.items():
+        if not any(path.startswith(f"{parent}.") for parent in hashed):
+            document = _edit(document, _split(path), partial(_hash, key.encode()))
+    renames = {old: new for entry in entries for old, new in entry.rename.items()}
+    # The deepest first, since paths name fields as they were before any rename.
+    for old in sorted(renames, key=len, reverse=True):
+        document = _rename(document, _split(old), _split(renames[old])[-1])
+    return document
 
 
 def _split(path: str) -> Path:
     return path.encode().split(b".")
 
 
-def _renaming(name: bytes) -> Edit:
-    return lambda found: found._replace(name=name)
+def _hash(key: bytes, found: Field) -> Field:
+    if found.kind == Kind.NULL:
+        return found
+    if found.kind == Kind.ARRAY:
+        return found._replace(value=array_of(_hash(key, each) for each in fields_of(found.value)))
+    is_text = found.kind in (Kind.STRING, Kind.SYMBOL)
+    message = string_bytes(found.value) if is_text else b"\xff" + canonical_bytes(found)
+    return string_field(found.name, hmac.digest(key, message, "sha256").hex().encode())
 
 
 def _edit(document: bytes, path: Path, edit: Edit) -> bytes:
-    def edited(found: Field) -> Field | None:
-        # A name with dots in it counts as the path that it spells.
-        steps = found.name.split(b".")
-        if steps[: len(path)] == path:
+    """Edits all that the path could mean."""
+
+    def visit(found: Field, steps: Path, rest: Path, is_nested: bool) -> Field | None:
+        if not rest:
             return edit(found)
-        if path[: len(steps)] == steps:
-            return inside(found, path[len(steps) :])
+        if not steps:
+            return inside(found, rest)
+        if steps[0] == rest[0]:
+            return visit(found, steps[1:], rest[1:], True)
+        if is_nested and steps[0].isdigit():  # A position that the path passes through.
+            return visit(found, steps[1:], rest, True)
         return found
 
-    def inside(found: Field, rest: Path) -> Field:
-        if found.kind == Kind.DOCUMENT:
-            return found._replace(value=_edit(found.value, rest, edit))
-        if found.kind == Kind.ARRAY:
-            return found._replace(value=array_of(inside(e, rest) for e in fields_of(found.value)))
-        return found
+    def inside(found: Field, rest: Path, is_nested: bool = True) -> Field:
+        if found.kind not in _ASSEMBLERS:
+            return found
+        # A name with dots in it counts as the path that it spells.
+        visited = (visit(f, f.name.split(b"."), rest, is_nested) for f in fields_of(found.value))
+        return found._replace(value=_ASSEMBLERS[found.kind](filter(None, visited)))
 
-    return document_of(filter(None, map(edited, fields_of(document))))
+    return inside(Field(Kind.DOCUMENT, b"", document), path, is_nested=False).value
 
 
 def _include(document: bytes, paths: list[Path]) -> bytes:
     def included(found: Field) -> Iterator[Field]:
-        rests = [path[1:] for path in paths if path[0] == found.name]
+        steps = found.name.split(b".")
+        rests = [path[len(steps) :] for path in paths if path[: len(steps)] == steps]
         if [] in rests:
             yield found
         elif rests:
@@ -99,3 +118,19 @@ def _include(document: bytes, paths: list[Path]) -> bytes:
             yield found._replace(value=array_of(elements))
 
     return document_of(kept for found in fields_of(document) for kept in included(found))
+
+
+def _rename(document: bytes, path: Path, new_name: bytes) -> bytes:
+    def inside(found: Field) -> Field:
+        if found.kind == Kind.DOCUMENT:
+            return found._replace(value=_rename(found.value, path[1:], new_name))
+        if found.kind == Kind.ARRAY:
+            return found._replace(value=array_of(map(inside, fields_of(found.value))))
+        return found
+
+    fields = fields_of(document)
+    if len(path) > 1:
+        return document_of(inside(each) if each.name == path[0] else each for each in fields)
+    if any(each.name == new_name for each in fields):
+        return document
+    return document_of(f._replace(name=new_name) if f.name == path[0] else f for f in fields)

@@ -8,7 +8,7 @@ from bson.json_util import CANONICAL_JSON_OPTIONS, dumps
 from bson.raw_bson import RawBSONDocument
 
 from harness.copies import Contents, Copy, split_batches
-from harness.naive_rules import Rules
+from harness.naive_rules import Rules, apply_together
 from harness.process import Process
 from harness.server import Collection
 
@@ -17,12 +17,11 @@ _CHARACTERS_SHOWN = 700
 
 
 def expected_documents(source: Collection, *rules: Rules) -> list[bytes]:
-    """Several `rules`, such as a collection's and then a sink's, apply in turn."""
-    stages = [stage for each in rules for stage in each.stages()]
-    documents = list(split_batches(source.aggregate_raw_batches(stages)))
-    for each in rules:
-        documents = [each.apply(document) for document in documents]
-    return documents
+    """Several `rules`, such as a collection's and then a sink's, apply together."""
+    filters = [{"$match": each.where} for each in rules if each.where]
+    stages = [stage for each in rules for stage in each.pipeline]
+    batches = source.aggregate_raw_batches(filters + stages)
+    return [apply_together(rules, document) for document in split_batches(batches)]
 
 
 def differences(source: Collection, copy: Copy, *rules: Rules) -> list[str]:

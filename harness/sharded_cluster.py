@@ -7,7 +7,7 @@ from typing import Any
 from bson import MinKey
 from harness.deployment import Deployment
 from harness.replica_set import AMPLE_OPLOG_MB, ReplicaSet
-from harness.server import Document, Server
+from harness.server import Collection, Document, Server
 
 # Otherwise a range cannot move back to a shard for a quarter of an hour.
 _SHARD_OPTIONS = ("--shardsvr", "--setParameter", "orphanCleanupDelaySecs=0")
@@ -43,6 +43,11 @@ class ShardedCluster(Deployment):
         self.client.admin.command(
             "moveChunk", namespace, find=containing, to=to.name, _waitForDelete=True
         )
+
+    def owner(self, collection: Collection, key: Document) -> ReplicaSet:
+        """The shard to which that value of the shard key belongs."""
+        (plan,) = collection.find(key).explain()["queryPlanner"]["winningPlan"]["shards"]
+        return next(shard for shard in self.shards if shard.name == plan["shardName"])
 
     def roll_oplog(self) -> None:
         """Returns once no stream can be resumed from before the call."""
