@@ -1,0 +1,1 @@
+"""`./dev demo`: a live shop, mirrored into SQLite."""
