@@ -1,0 +1,1 @@
+"""`./dev chaos`: breaks everything around Leafcutter, and checks that no write is lost."""

@@ -1,0 +1,108 @@
+"""The two arrangements of servers, and which faults suit each.
+
+A proxy fronts a single server, and elections need several. So one phase has the proxy before the
+target and three members in the source, and the other has it the other way round.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from chaos import faults
+from chaos.mirror import Mirror
+from harness.proxy import Proxy
+from harness.replica_set import ReplicaSet
+from harness.sharded_cluster import ShardedCluster
+
+# Minutes of the writer's traffic, so that the oplog rolls over only when it is meant to.
+_OPLOG_MB = 12
+_ELECTION_TIMEOUT_MS = 1000
+_TIMEOUTS: dict[str, Any] = {
+    "socketTimeoutMS": faults.SOCKET_TIMEOUT_MS,
+    "connectTimeoutMS": faults.SOCKET_TIMEOUT_MS,
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    weight: int
+    inflict: Callable[[Random], None]
+
+
+Stage = tuple[Mirror, list[Fault]]
+
+
+@contextmanager
+def replica_set_source(folder: Path, seed: int) -> Iterator[Stage]:
+    with (
+        ReplicaSet(
+            3, oplog_mb=_OPLOG_MB, election_timeout_ms=_ELECTION_TIMEOUT_MS, auth=True
+        ) as source,
+        ReplicaSet(auth=True) as target,
+        Proxy(target.primary()) as proxy,
+    ):
+        uris = source.uri(**_TIMEOUTS), target.direct_uri(proxy.address, **_TIMEOUTS)
+        with Mirror(folder, seed, source, target, uris) as mirror:
+            yield (
+                mirror,
+                [
+                    *_common_faults(mirror, source, proxy, "target"),
+                    Fault(
+                        "late write to the target",
+                        6,
+                        partial(faults.deliver_write_late, mirror, proxy),
+                    ),
+                    Fault("source primary stepped down", 8, partial(faults.step_down, [source])),
+                    Fault("source member killed", 3, partial(faults.kill_member, [source])),
+                    Fault("whole target killed", 3, partial(faults.kill_member, [target])),
+                ],
+            )
+
+
+@contextmanager
+def sharded_source(folder: Path, seed: int) -> Iterator[Stage]:
+    with (
+        ShardedCluster(oplog_mb=_OPLOG_MB) as source,
+        ReplicaSet(3, election_timeout_ms=_ELECTION_TIMEOUT_MS, auth=True) as target,
+        Proxy(source.mongos) as proxy,
+    ):
+        source.shard_collection("shop.users", "_id", split_at=[1000])
+        source.shard_collection("shop.orders", "_id", split_at=[500, 1000])
+        source.shard_collection("shop.accounts", "region", split_at=[1])
+        uris = source.direct_uri(proxy.address, **_TIMEOUTS), target.uri(**_TIMEOUTS)
+        with Mirror(folder, seed, source, target, uris) as mirror:
+            yield (
+                mirror,
+                [
+                    *_common_faults(mirror, source, proxy, "source"),
+                    Fault("chunk migrated", 4, partial(faults.migrate_chunk, mirror, source)),
+                    Fault("shard keys changed", 6, partial(faults.change_shard_keys, mirror)),
+                    Fault("shard stepped down", 3, partial(faults.step_down, source.shards)),
+                    Fault("shard killed", 1, partial(faults.kill_member, source.shards)),
+                    Fault("mongos killed", 1, partial(faults.kill_mongos, source)),
+                    Fault("target primary stepped down", 6, partial(faults.step_down, [target])),
+                    Fault("target member killed", 2, partial(faults.kill_member, [target])),
+                ],
+            )
+
+
+def _common_faults(
+    mirror: Mirror, source: ReplicaSet | ShardedCluster, proxy: Proxy, side: str
+) -> list[Fault]:
+    return [
+        Fault("Leafcutter killed", 30, partial(faults.kill_leafcutter, mirror)),
+        Fault("Leafcutter terminated", 4, partial(faults.terminate_leafcutter, mirror)),
+        Fault("Leafcutter frozen", 5, partial(faults.freeze_leafcutter, mirror)),
+        Fault(f"{side} connections cut", 16, partial(faults.cut, proxy)),
+        Fault(f"{side} connections stalled", 10, partial(faults.stall, proxy)),
+        Fault(f"{side} replies lost", 10, partial(faults.lose_replies, proxy)),
+        Fault("oplog rolled over", 1, partial(faults.lose_history, mirror, source.roll_oplog)),
+    ]
+
+
+PHASES = {"replica-set": replica_set_source, "sharded": sharded_source}
