@@ -1,6 +1,7 @@
 #include "config/field_path.h"
 
 #include <optional>
+#include <string>
 
 namespace leafcutter::field_path {
 namespace {
@@ -35,7 +36,17 @@ bool covers(std::string_view restricted, std::string_view path) {
 }
 
 bool covers_part(std::string_view restricted, std::string_view path) {
-  return segments_left(restricted, path) > 0U;
+  if (const std::optional<std::size_t> left = segments_left(restricted, path)) return *left > 0;
+  // `cards.pin` gathers from every element, so `cards.0.pin` is part of it.
+  std::string gathered;
+  for (const std::string_view segment : segments(restricted)) {
+    if (gathered.empty()) {
+      gathered = segment;
+    } else if (!is_position(segment) || segment.end() == restricted.end()) {
+      gathered.append(".").append(segment);
+    }
+  }
+  return segments_left(gathered, path).has_value();
 }
 
 }  // namespace leafcutter::field_path

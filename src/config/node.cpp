@@ -48,6 +48,10 @@ class TreeBuilder final : public YAML::EventHandler {
     if (expects_key() && value.contains("${")) {
       fail(node, "a key holds ${", "variables are replaced in values only");
     }
+    // Text pasted from a web page has these, and they would become part of a field's name.
+    if (!node.quoted && value.contains("\u00a0")) {
+      fail(node, "this holds a no-break space", "type an ordinary space, or quote the value");
+    }
     Result<std::string> text = expand_variables(value, node.location, environment_);
     if (!text) throw Refusal(Failure(text.error()));
     // A name in another encoding would match no field, and so exclude nothing.

@@ -49,8 +49,10 @@ constexpr auto forbidden = std::to_array<Forbidden>({
 constexpr auto stage_names =
     std::to_array<std::string_view>({"$match", "$set", "$addFields", "$unset", "$project"});
 
-/// How the server reads a string that starts with `$`, and whether the result becomes a field.
-enum class Context : std::uint8_t { query, condition, computation };
+struct Context {
+  bool in_pipeline = false;
+  bool in_expression = false;  ///< A string that starts with `$` is a path or a variable.
+};
 
 Result<> check_allowed(std::string_view name, const Location& location) {
   const auto* found = std::ranges::find(forbidden, name, &Forbidden::name);
@@ -65,9 +67,9 @@ Failure reads_everything(std::string_view what, const Location& location) {
 }
 
 Result<> check_value(Value value, Context context, const Location& location) {
-  if (context != Context::query && value.as_string().starts_with("$$")) {
+  if (context.in_expression && value.as_string().starts_with("$$")) {
     const std::string_view variable = field_path::segments(value.as_string()).front();
-    if (context == Context::computation && (variable == "$$ROOT" || variable == "$$CURRENT")) {
+    if (context.in_pipeline && (variable == "$$ROOT" || variable == "$$CURRENT")) {
       return reads_everything(variable, location);
     }
     return check_allowed(variable, location);
@@ -75,7 +77,7 @@ Result<> check_value(Value value, Context context, const Location& location) {
   for (const Element& element : value.as_document()) {
     if (element.name == "$literal") continue;
     LC_TRY(check_allowed(element.name, location));
-    if (context == Context::computation) {
+    if (context.in_pipeline) {
       if (element.name == "$getField" && !element.value["input"]) {
         return reads_everything("$getField without input", location);
       }
@@ -83,8 +85,8 @@ Result<> check_value(Value value, Context context, const Location& location) {
         return reads_everything("$$CURRENT", location);
       }
     }
-    const bool opens_condition = context == Context::query && element.name == "$expr";
-    LC_TRY(check_value(element.value, opens_condition ? Context::condition : context, location));
+    const Context inner{context.in_pipeline, context.in_expression || element.name == "$expr"};
+    LC_TRY(check_value(element.value, inner, location));
   }
   return {};
 }
@@ -161,7 +163,7 @@ Result<> check_unset(Value fields, const Location& location) {
 }  // namespace
 
 Result<> check_query(bson::Document query, const Location& location) {
-  return check_value(query.as_value(), Context::query, location);
+  return check_value(query.as_value(), {}, location);
 }
 
 Result<> check_stage(const Stage& stage) {
@@ -184,7 +186,7 @@ Result<> check_stage(const Stage& stage) {
     return location.refuse(fmt::format("{} takes a map of fields", body.name),
                            fmt::format("write it like {}: {{field: 1}}", body.name));
   } else {
-    const Context context = body.name == "$match" ? Context::query : Context::computation;
+    const Context context{.in_pipeline = true, .in_expression = body.name != "$match"};
     LC_TRY(check_value(body.value, context, location));
   }
   return check_keeps_id(effects_of(stage), location);

@@ -102,11 +102,6 @@ Result<SinkConfig> read_sink(const Node& node) {
   LC_TRY(read_optional(node, "operations", sink.operations, read_operations));
   LC_TRY(read_optional(node, "adopt", sink.adopt, read_boolean));
   LC_TRY(read_optional(node, "batch", sink.batch, read_batch));
-  if (sink.deletes == Deletes::soft && !sink.operations.remove) {
-    return node.find("deletes")->location.refuse(
-        "deletes: soft does nothing, since \"operations\" leaves out delete",
-        "add delete to operations, or remove this key");
-  }
   return sink;
 }
 

@@ -76,6 +76,7 @@ class Rewriter {
  private:
   /// Moves `exclude` and `hash` down one segment.
   void follow_restrictions(Place& place, std::string_view segment) {
+    if (place.first == place.last) return;
     // An object with numeric keys is what `$set: {"cards.0.pin": …}` makes of a missing array.
     const bool is_position = field_path::is_position(segment);
     const auto first = static_cast<std::uint32_t>(stack_.size());
@@ -139,7 +140,9 @@ class Rewriter {
     if (place.named != nullptr && place.named->renames_child) push_blocked_renames(document, place);
     const auto blocked_last = std::ssize(stack_);
     const auto is_renamed = [&](const PathTree* node, std::string_view name) {
+      // Hashing comes first, so what is hashed whole keeps the source's names.
       return node != nullptr && !node->new_name.empty() && node->name == name &&
+             place.hashing == Hashing::no &&
              std::count(stack_.begin() + blocked_first, stack_.begin() + blocked_last, node) == 0;
     };
 

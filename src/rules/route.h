@@ -31,6 +31,7 @@ struct Route {
   std::vector<Column> columns;
   /// Changes whenever the target would hold something else: with the rules, a hash key that is in
   /// use, the target's name, `deletes` or `operations`. It is stored, so it gives no secret away.
+  /// Columns are not part of it: a sink changes them in place.
   std::string fingerprint;
   MergedRules rules;  ///< What `stages` and `fields` were made from.
 
