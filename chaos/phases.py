@@ -21,6 +21,8 @@ from harness.sharded_cluster import ShardedCluster
 # Minutes of the writer's traffic, so that the oplog rolls over only when it is meant to.
 _OPLOG_MB = 12
 _ELECTION_TIMEOUT_MS = 1000
+# A transaction that a fault has orphaned would block the random writer for a minute.
+_SOURCE_OPTIONS = ("--setParameter", "transactionLifetimeLimitSeconds=3")
 _TIMEOUTS: dict[str, Any] = {
     "socketTimeoutMS": faults.SOCKET_TIMEOUT_MS,
     "connectTimeoutMS": faults.SOCKET_TIMEOUT_MS,
@@ -41,7 +43,11 @@ Stage = tuple[Mirror, list[Fault]]
 def replica_set_source(folder: Path, seed: int) -> Iterator[Stage]:
     with (
         ReplicaSet(
-            3, oplog_mb=_OPLOG_MB, election_timeout_ms=_ELECTION_TIMEOUT_MS, auth=True
+            3,
+            oplog_mb=_OPLOG_MB,
+            options=_SOURCE_OPTIONS,
+            election_timeout_ms=_ELECTION_TIMEOUT_MS,
+            auth=True,
         ) as source,
         ReplicaSet(auth=True) as target,
         Proxy(target.primary()) as proxy,
@@ -67,7 +73,7 @@ def replica_set_source(folder: Path, seed: int) -> Iterator[Stage]:
 @contextmanager
 def sharded_source(folder: Path, seed: int) -> Iterator[Stage]:
     with (
-        ShardedCluster(oplog_mb=_OPLOG_MB) as source,
+        ShardedCluster(oplog_mb=_OPLOG_MB, options=_SOURCE_OPTIONS) as source,
         ReplicaSet(3, election_timeout_ms=_ELECTION_TIMEOUT_MS, auth=True) as target,
         Proxy(source.mongos) as proxy,
     ):
