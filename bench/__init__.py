@@ -1,0 +1,1 @@
+"""`./dev bench`: speed and memory, beside a hand-written Node worker."""

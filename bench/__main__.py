@@ -1,0 +1,86 @@
+"""Measures Leafcutter, checks every copy that it makes, and prints Markdown."""
+
+import argparse
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+
+from bench import backlog, copying, failover, memory
+from bench.report import Verdicts, progress
+from bench.testbed import Size
+from harness.process import unwind_on_signals
+
+SCENARIOS = {
+    "inserts": backlog.inserts,
+    "hot": backlog.hot,
+    "uniform": backlog.uniform,
+    "stalled": memory.stalled,
+    "tenfold": memory.tenfold,
+    "copy": copying.copy,
+    "documents": copying.documents,
+    "collections": copying.collections,
+    "failover": failover.failover,
+}
+
+
+def positive(text: str) -> int:
+    if (number := int(text)) < 1:
+        raise ValueError(text)
+    return number
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument(
+        "scenarios",
+        nargs="*",
+        choices=SCENARIOS,
+        metavar="SCENARIO",
+        help=f"{', '.join(SCENARIOS)} (default: all)",
+    )
+    parser.add_argument(
+        "--runs",
+        type=positive,
+        default=3,
+        help="of inserts, hot, uniform, copy and failover; the others run once (default: 3)",
+    )
+    parser.add_argument(
+        "--changes",
+        type=positive,
+        default=100_000,
+        help="in a backlog; every other size is in proportion (default: 100000)",
+    )
+    return parser.parse_args()
+
+
+def describe_machine() -> str:
+    def version(program: str) -> str:
+        output = subprocess.check_output([program, "--version"], text=True)
+        return str(re.findall(r"\d+\.\d+\.\d+", output)[0])
+
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return (
+        f"{len(os.sched_getaffinity(0))} cores ({models[0] if models else os.uname().machine}) "
+        f"and {psutil.virtual_memory().total / 2**30:.0f} GiB, shared by servers and worker; "
+        f"MongoDB {version('mongod')}; Node {version('node')}."
+    )
+
+
+def main() -> None:
+    unwind_on_signals()
+    arguments = parse_arguments()
+    print(describe_machine(), "Figures are medians, with their range in brackets.", flush=True)
+    verdicts = Verdicts()
+    for name in arguments.scenarios or SCENARIOS:
+        progress(f"\nRunning {name}")
+        started_at = time.monotonic()
+        SCENARIOS[name](Size(arguments.runs, arguments.changes), verdicts)
+        progress(f"\nFinished {name} in {time.monotonic() - started_at:.0f} s")
+    verdicts.print()
+
+
+main()
