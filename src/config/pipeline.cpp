@@ -116,9 +116,9 @@ std::optional<bool> as_flag(Value value) {
     case Type::int64:
       return value.as_integer() != 0;
     case Type::float64:
-      return bson::load<double>(value.bytes.data()) != 0;
+      return bson::load<double>(&value.bytes.front()) != 0;
     case Type::decimal128:
-      return bson::load<std::uint64_t>(value.bytes.data()) != 0;
+      return bson::load<std::uint64_t>(&value.bytes.front()) != 0;
     default:
       return std::nullopt;
   }

@@ -100,11 +100,12 @@ class Rewriter {
 
   /// A name with dots in it is followed like the path that it spells.
   Place enter_field(Place place, std::string_view name) {
-    for (std::size_t dot = 0; dot != std::string_view::npos; name.remove_prefix(dot + 1)) {
-      dot = name.find('.');
-      const std::string_view segment = name.substr(0, dot);
+    while (true) {
+      const std::string_view segment(name.begin(), std::ranges::find(name, '.'));
       follow_restrictions(place, segment);
       if (place.named != nullptr) place.named = place.named->find(segment);
+      if (segment.size() == name.size()) break;
+      name.remove_prefix(segment.size() + 1);
     }
     // Only after the last segment, or including `a` would let a field named `a.b` through.
     place.included |= place.named != nullptr && place.named->included;

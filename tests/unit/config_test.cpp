@@ -227,7 +227,7 @@ TEST(Config, NoMessageQuotesASecretWhereverItWasTyped) {
            "source: {uri: 'mongo://ann:hunter2@db'}",
            "source: {uri: [" + uri + "]}",
            "source: {uri: mongodb://ann:a,hunter2@db}",
-           "source: {" + uri + ": 1, " + uri + ": 2}",
+           std::string("source: {").append(uri).append(": 1, ").append(uri).append(": 2}"),
            on_line_4("hash_key: *hunter2"),
            on_line_4("hash_key: !hunter2"),
            on_line_4("hash_key: {hunter2}"),
