@@ -27,6 +27,11 @@ bool is_well_formed(std::string_view bytes, int depth) {
     if (element.value.is_container() && !is_well_formed(element.value.bytes, depth + 1)) {
       return false;
     }
+    if (element.value.type == Type::code_with_scope) {
+      const std::string_view code = element.value.bytes.substr(4);
+      const std::string_view scope = code.substr(encoded_size(Type::code, &code.front()));
+      if (!is_well_formed(scope, depth + 1)) return false;
+    }
   }
   return true;
 }
