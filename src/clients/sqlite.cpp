@@ -107,19 +107,26 @@ Result<Database> Database::open(const std::filesystem::path& path, Role role, Ac
                   "check the path and the permissions of its folder");
     }
   }
+  // SQLite takes a file of one byte, such as `echo >` leaves, for an empty one.
+  if (std::error_code error; std::filesystem::file_size(path, error) == 1)
+    return database.damaged();
   sqlite3_soft_heap_limit64(heap_bytes);
-  const int flags = (access == Access::write ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY) |
-                    SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE;
+  const bool has_log = ::access((path.string() + "-wal").c_str(), F_OK) == 0;
+  // Not SQLITE_OPEN_READONLY, which cannot undo what a crash left half done, and leaves side files.
+  constexpr int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE;
   // With a folder in front, ":memory:" and "file:…" are names like any other.
   const int code =
       sqlite3_open_v2(("." / path).c_str(), std::out_ptr(database.connection_), flags, nullptr);
   if (code != SQLITE_OK) return database.failure(code);
   sqlite3_busy_timeout(database.connection_.get(), busy_timeout_ms);
-  // secure_delete=FAST blanks what is removed from a page at no cost; some builds default to more.
+  if (access == Access::read && has_log) {
+    sqlite3_db_config(database.connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  }
+  // Without secure_delete, a field that is excluded later would linger in free pages.
   LC_TRY(database.execute(
       fmt::format("PRAGMA synchronous = FULL; PRAGMA cache_size = -{}; PRAGMA mmap_size = 0;"
-                  "PRAGMA foreign_keys = OFF; PRAGMA secure_delete = FAST",
-                  cache_bytes / kibibyte)));
+                  "PRAGMA foreign_keys = OFF; PRAGMA secure_delete = ON; PRAGMA query_only = {}",
+                  cache_bytes / kibibyte, access == Access::read)));
   return database;
 }
 
@@ -202,6 +209,8 @@ Result<> Database::commit(Access access) {
 void Database::roll_back() {
   if (in_transaction()) sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
 }
+
+bool Database::changed_a_row() const { return sqlite3_changes(connection_.get()) > 0; }
 
 bool Database::in_transaction() const { return sqlite3_get_autocommit(connection_.get()) == 0; }
 

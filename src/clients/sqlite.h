@@ -49,7 +49,7 @@ class Row {
 enum class Role : std::uint8_t { state, sink };
 
 enum class Access : std::uint8_t {
-  read,   ///< The file must exist.
+  read,   ///< The file must exist, and is left as it is.
   write,  ///< Creates the file, with mode 0600, and its folders. Commits are durable.
 };
 
@@ -105,6 +105,8 @@ class Database {
   /// The pragmas that describe tables do not notice by themselves what others have changed.
   [[nodiscard]] Result<> refresh_schema() { return run("SELECT 1 FROM sqlite_schema LIMIT 1"); }
 
+  /// Of the last INSERT, UPDATE or DELETE.
+  [[nodiscard]] bool changed_a_row() const;
   /// False after an error that made SQLite undo the whole transaction.
   [[nodiscard]] bool in_transaction() const;
   /// Whether the path no longer leads to the file that is open.

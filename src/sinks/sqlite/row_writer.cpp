@@ -12,17 +12,16 @@ namespace {
 std::string iso_time(WallTime time) { return bson::iso_date(time.time_since_epoch().count()); }
 
 // An equal row is left alone, so a resync of unchanged data writes next to nothing.
-std::string put_statement(std::string_view target, bool has_deleted_at) {
-  if (has_deleted_at) {
-    return fmt::format(
-        "INSERT INTO {} (id, doc, deleted_at) VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE "
-        "SET doc = ?2, deleted_at = ?3 WHERE doc IS NOT ?2 COLLATE BINARY OR deleted_at IS NOT ?3",
-        quote_name(target));
-  }
-  return fmt::format(
-      "INSERT INTO {} (id, doc) VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE "
-      "SET doc = ?2 WHERE doc IS NOT ?2 COLLATE BINARY",
-      quote_name(target));
+std::string update_statement(std::string_view target, bool has_deleted_at) {
+  return fmt::format("UPDATE {} SET doc = ?2{} WHERE id = ?1 AND (doc IS NOT ?2 COLLATE BINARY{})",
+                     target, has_deleted_at ? ", deleted_at = ?3" : "",
+                     has_deleted_at ? " OR deleted_at IS NOT ?3" : "");
+}
+
+std::string upsert_statement(std::string_view target, bool has_deleted_at) {
+  return fmt::format("INSERT INTO {} (id, doc{}) VALUES (?1, ?2{}) ON CONFLICT (id) DO {}", target,
+                     has_deleted_at ? ", deleted_at" : "", has_deleted_at ? ", ?3" : "",
+                     update_statement("", has_deleted_at));
 }
 
 }  // namespace
@@ -34,7 +33,8 @@ RowWriter::RowWriter(Database& database, std::string target, Mark mark, Deletes 
       mark_(std::move(mark)),
       marks_deletes_(deletes == Deletes::soft),
       has_deleted_at_(has_deleted_at),
-      put_sql_(put_statement(target_, has_deleted_at)),
+      update_sql_(update_statement(quote_name(target_), has_deleted_at)),
+      upsert_sql_(upsert_statement(quote_name(target_), has_deleted_at)),
       remove_sql_(fmt::format("DELETE FROM {} WHERE id IS ?", quote_name(target_))),
       mark_sql_(fmt::format("UPDATE {} SET deleted_at = ? WHERE id IS ? AND deleted_at IS NULL",
                             quote_name(target_))) {}
@@ -55,9 +55,14 @@ Result<> RowWriter::put(const Write& write, const Cell& key, std::string& json) 
   json.clear();
   bson::append_plain_json(write.document->as_value(), json);
   const std::string time = write.deleted_at ? iso_time(*write.deleted_at) : "";
-  Result<> outcome = has_deleted_at_
-                         ? database_.run(put_sql_, {key, json, time.empty() ? Cell() : Cell(time)})
-                         : database_.run(put_sql_, {key, json});
+  const auto run = [&](const std::string& sql) {
+    if (!has_deleted_at_) return database_.run(sql, {key, json});
+    return database_.run(sql, {key, json, time.empty() ? Cell() : Cell(time)});
+  };
+  // An upsert that turns into an update computes the generated columns twice.
+  const bool expects_row = write.guess == Guess::different;
+  Result<> outcome = run(expects_row ? update_sql_ : upsert_sql_);
+  if (outcome && expects_row && !database_.changed_a_row()) outcome = run(upsert_sql_);
   if (!outcome && outcome.error().cause == Cause::conflict && database_.in_transaction()) {
     // Two rows that swapped unique values would otherwise block each other for ever.
     LC_TRY(database_.run(remove_sql_, {key}));

@@ -27,7 +27,8 @@ class RowWriter {
   Mark mark_;
   bool marks_deletes_;
   bool has_deleted_at_;
-  std::string put_sql_;
+  std::string update_sql_;
+  std::string upsert_sql_;
   std::string remove_sql_;
   std::string mark_sql_;
   std::string key_;

@@ -22,7 +22,7 @@ class SqliteSink final : public Sink {
   SqliteSink(const SinkConfig& sink, std::filesystem::path path)
       : sink_(sink), path_(std::move(path)), reader_(path_, sink.deletes) {}
 
-  // Only a connection that may write, if it is the last to close, folds the log into the file.
+  // The connection that writes must be the last to close, or the log is not folded into the file.
   ~SqliteSink() override { reader_.close(); }
 
   Result<SinkFacts> connect(const Owner& owner) override {
