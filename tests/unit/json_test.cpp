@@ -149,10 +149,11 @@ TEST(PlainJson, EveryByteIsEscapedRightAtEveryOffset) {
   for (int byte = 0; byte < 256; ++byte) {
     const std::string odd(1, static_cast<char>(byte));
     for (std::size_t offset = 0; offset < 34; ++offset) {
-      const std::string before(offset, 'a');
-      const std::string after(33 - offset, 'z');
-      ASSERT_EQ(Json::parse(to_plain_json(string_value(before + odd + after).view())),
-                before + naive_text(odd) + after);
+      const auto padded = [&](const std::string& middle) {
+        return std::string(33, 'a').insert(offset, middle);
+      };
+      ASSERT_EQ(Json::parse(to_plain_json(string_value(padded(odd)).view())),
+                padded(naive_text(odd)));
     }
   }
 }
