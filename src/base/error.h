@@ -29,6 +29,7 @@ struct Error {
   std::string message;  ///< What failed and where. No secrets, no document values.
   std::string hint;     ///< What the operator can do.
   Cause cause = Cause::other;
+  int code = 0;  ///< The server's own number for it, for the adapter that asked.
 
   [[nodiscard]] std::string text() const { return hint.empty() ? message : message + "; " + hint; }
 };

@@ -16,4 +16,13 @@ std::optional<Position> Position::from_token(std::string_view data) {
   return position;
 }
 
+void Position::advance_to(const Position& other) {
+  if (other.time > time) {
+    *this = other;
+  } else if (other.time == time) {
+    token = std::max(token, other.token);
+    settled = settled || other.settled;
+  }
+}
+
 }  // namespace leafcutter

@@ -32,6 +32,8 @@ struct Position {
   /// The stream had nothing more to give here, so no event at `time` is still to come.
   bool settled = false;
 
+  /// Behind every event at `moment`.
+  [[nodiscard]] static Position after(ClusterTime moment) { return {moment, "~", true}; }
   /// From the `_data` of a resume token, unless it is garbled.
   [[nodiscard]] static std::optional<Position> from_token(std::string_view data);
 
@@ -42,7 +44,9 @@ struct Position {
   [[nodiscard]] bool covers(ClusterTime moment) const {
     return moment < time || (moment == time && settled);
   }
-  auto operator<=>(const Position&) const = default;
+  /// Moves on to `other` if that is further.
+  void advance_to(const Position& other);
+  bool operator==(const Position&) const = default;
 };
 
 /// The order of writes, which a position cannot give: many events share one time, and a copied

@@ -1,7 +1,90 @@
+#include <malloc.h>
+
 #include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "config/load.h"
+
+namespace leafcutter::cli {
+namespace {
+
+using Command = std::function<Result<Exit>(const Config&)>;
+
+struct Options {
+  std::string file = "leafcutter.yaml";
+  bool once = false;
+  bool repair = false;
+  bool json = false;
+  Selection selection;
+};
+
+void define_commands(CLI::App& app, Options& options, Command& chosen) {
+  const auto add = [&](CLI::App& parent, const char* name, const char* purpose, Command command) {
+    CLI::App* added = parent.add_subcommand(name, purpose);
+    added->add_option("-c,--config", options.file, "The configuration file")->capture_default_str();
+    added->callback([&chosen, action = std::move(command)] { chosen = action; });
+    return added;
+  };
+  const char* json_help = "Print JSON instead of a table";
+
+  add(app, "run", "Copy what exists, then follow changes until stopped", [&](const Config& config) {
+    return run(config, options.once);
+  })->add_flag("--once", options.once, "Exit when every change made so far is delivered");
+
+  CLI::App* verifying =
+      add(app, "verify", "Compare each sink with the source, document by document",
+          [&](const Config& config) { return verify(config, options.repair, options.json); });
+  verifying->add_flag("--repair", options.repair, "Mend the documents that differ");
+  verifying->add_flag("--json", options.json, json_help);
+
+  CLI::App* resyncing =
+      add(app, "resync", "Rebuild from the source while readers keep reading",
+          [&](const Config& config) { return resync(config, options.selection); });
+  resyncing->add_option("SINK", options.selection.sink, "Default: every sink");
+  resyncing->add_option("COLLECTION", options.selection.collection,
+                        "As database.collection; default: all");
+
+  CLI::App* rejects =
+      app.add_subcommand("rejects", "Documents that a sink refused")->require_subcommand(1);
+  add(*rejects, "list", "List them, with the reasons", [&](const Config& config) {
+    return list_rejects(config, options.json);
+  })->add_flag("--json", options.json, json_help);
+  add(*rejects, "retry", "Send them again, as the source has them now", retry_rejects);
+}
+
+Exit report(const Error& error) {
+  if (error.cause != Cause::bad_input) {
+    log::error("{}", error.text());
+    return Exit::failed;
+  }
+  fmt::println(stderr, "{}", printable(error.text()));
+  return Exit::bad_input;
+}
+
+Exit run_program(int argc, char** argv) {
+  CLI::App app("Keeps other systems in step with MongoDB.", "leafcutter");
+  app.set_version_flag("--version", "leafcutter " LEAFCUTTER_VERSION);
+  Options options;
+  Command command;
+  app.add_option("-c,--config", options.file, "The configuration file")->capture_default_str();
+  define_commands(*app.require_subcommand(1)->fallthrough(), options, command);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? Exit::done : Exit::bad_input;
+  }
+  const Result<Exit> outcome = load_config(options.file).and_then(command);
+  return outcome ? *outcome : report(outcome.error());
+}
+
+}  // namespace
+}  // namespace leafcutter::cli
 
 int main(int argc, char** argv) {
-  CLI::App app("Keeps other systems in step with MongoDB.", "leafcutter");
-  app.set_version_flag("--version", LEAFCUTTER_VERSION);
-  CLI11_PARSE(app, argc, argv);
+  // A connection that the server has closed is an error to retry, not a reason to die.
+  std::signal(SIGPIPE, SIG_IGN);
+  return static_cast<int>(leafcutter::cli::run_program(argc, argv));
 }

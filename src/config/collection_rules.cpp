@@ -1,5 +1,8 @@
 #include "config/collection_rules.h"
 
+#include <algorithm>
+#include <array>
+
 namespace leafcutter {
 namespace {
 
@@ -36,11 +39,20 @@ bool is_reserved_database(std::string_view database) {
   return database == "admin" || database == "config" || database == "local";
 }
 
+/// Where the server builds the result of `$out` and the like before it renames that into place. The
+/// rules for the final name would not apply to it.
+bool is_scratch(std::string_view collection) {
+  constexpr std::array scratch{"tmp.agg_out.*",         "tmp.mr.*",    "tmp*.convertToCapped.*",
+                               "tmp*.renameCollection", "tmp*.rename", "tmp*.create"};
+  return std::ranges::any_of(scratch,
+                             [&](const char* glob) { return glob_matches(glob, collection); });
+}
+
 }  // namespace
 
 bool is_reserved(const Namespace& name) {
   return is_reserved_database(name.database) || name.collection.starts_with("system.") ||
-         name.collection == marks_collection;
+         name.collection == marks_collection || is_scratch(name.collection);
 }
 
 bool is_legal(const Namespace& name) {

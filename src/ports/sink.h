@@ -95,7 +95,8 @@ class TargetReader {
 /// Whose targets these are. With the source collection, it makes a target's mark.
 struct Owner {
   std::string pipeline;
-  std::string deployment;  ///< Identifies the source's replica set or cluster.
+  std::string deployment;            ///< Identifies the source's replica set or cluster.
+  std::vector<NamePattern> watched;  ///< A target that is among these there is the source itself.
 };
 
 struct SinkFacts {
@@ -127,14 +128,18 @@ class Sink {
   [[nodiscard]] virtual Result<SinkFacts> connect(const Owner& owner) = 0;
   /// Equal for two routes, of this sink or another, exactly if they would write to one place.
   [[nodiscard]] virtual std::string address(const Route& route) const = 0;
+  /// The source collections that bear our mark somewhere in the destination. A sink that commits
+  /// checkpoints need not answer, since its checkpoint names them.
+  [[nodiscard]] virtual Result<std::vector<Namespace>> marked() { return {}; }
   /// Changes nothing. Halts on a target that holds other data, or is the source itself.
   [[nodiscard]] virtual Result<TargetState> inspect(const Route& route) = 0;
 
   /// From now on the writes of earlier epochs must fail, in each target that is claimed.
   [[nodiscard]] virtual Result<> begin_epoch(std::uint64_t epoch) = 0;
-  /// Creates the target if need be, with the source's default `collation` where that means
-  /// something, and marks it as ours in this epoch. Checks again what inspect() does.
-  [[nodiscard]] virtual Result<> claim(const Route& route, bson::Document collation) = 0;
+  /// Creates the target if need be, with the source's default `collation` where that is known
+  /// and means something, and marks it as ours in this epoch. Checks again what inspect() does.
+  [[nodiscard]] virtual Result<> claim(const Route& route,
+                                       std::optional<bson::Document> collation) = 0;
   /// `lane` is below SinkFacts::writers.
   [[nodiscard]] virtual std::unique_ptr<Writer> writer(std::size_t lane) = 0;
 

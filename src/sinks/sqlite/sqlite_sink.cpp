@@ -76,7 +76,7 @@ class SqliteSink final : public Sink {
     return {};
   }
 
-  Result<> claim(const Route& route, bson::Document /*collation*/) override {
+  Result<> claim(const Route& route, std::optional<bson::Document> /*collation*/) override {
     LC_TRY(check_names(route));
     const std::scoped_lock guard(mutex_);
     Table table;

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <memory>
+
+#include "base/bytes.h"
+
+namespace leafcutter {
+
+/// Shares out the `memory` setting. A read's size is known only once it has arrived, so the budget
+/// decides when one may start: changes that are held take up to five eighths, and the rest is for
+/// replies on their way in and batches on their way out.
+class MemoryBudget {
+ public:
+  /// Bytes that count as held for as long as any copy of this lives. Any thread may drop it.
+  using Charge = std::shared_ptr<const void>;
+
+  explicit MemoryBudget(std::size_t limit) : limit_(limit) {}
+
+  [[nodiscard]] Charge charge(std::size_t bytes) const {
+    *held_ += bytes;
+    return {held_.get(), [held = held_, bytes](const void*) { *held -= bytes; }};
+  }
+  [[nodiscard]] std::size_t held() const { return *held_; }
+
+  // In this order of need: a lookup lets what is held move on, and the stream races the oplog.
+  [[nodiscard]] bool admits_lookup() const { return held() < limit_ / 2; }
+  [[nodiscard]] bool admits_stream() const { return held() < limit_ / 8 * 3; }
+  [[nodiscard]] bool admits_copy() const { return held() < limit_ / 16 * 5; }
+
+  /// The size to aim at for one reply, and for all that is being written at once.
+  [[nodiscard]] std::size_t portion() const { return limit_ / 8; }
+
+ private:
+  std::size_t limit_;
+  std::shared_ptr<std::atomic<std::size_t>> held_ = std::make_shared<std::atomic<std::size_t>>(0);
+};
+
+/// Turns an aim in bytes into a count to ask a server for, from the sizes that it sent last.
+class ReplySizer {
+ public:
+  explicit ReplySizer(std::size_t aim_bytes)
+      // Replies end at 16 MiB; well short of that, few are cut off.
+      : aim_bytes_(std::min(aim_bytes, 8 * mebibyte)) {}
+
+  [[nodiscard]] std::size_t count() const {
+    return std::max<std::size_t>(1, aim_bytes_ / item_bytes_);
+  }
+
+  void observe(std::size_t bytes, std::size_t items) {
+    if (items == 0) return;
+    // Quick to shrink the count and slower to raise it, since sizes come mixed.
+    item_bytes_ = std::max(bytes / items + overhead_bytes, item_bytes_ / 8);
+  }
+
+  /// After a reply for `items` that did not fit.
+  void halve(std::size_t items) {
+    item_bytes_ = std::max(item_bytes_, aim_bytes_ / std::max<std::size_t>(1, items / 2) + 1);
+  }
+
+ private:
+  static constexpr std::size_t overhead_bytes = 128;
+  std::size_t aim_bytes_;
+  std::size_t item_bytes_ = 16 * kibibyte;
+};
+
+}  // namespace leafcutter

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/error.h"
+#include "config/config.h"
+
+namespace leafcutter::cli {
+
+enum class Exit : std::uint8_t {
+  done = 0,
+  failed = 1,
+  bad_input = 2,
+  not_whole = 3,  ///< Finished, but a copy has differences or rejects.
+};
+
+/// What a command is about. Empty: all.
+struct Selection {
+  std::string sink;
+  std::string collection;
+};
+
+[[nodiscard]] Result<Exit> run(const Config& config, bool once);
+[[nodiscard]] Result<Exit> verify(const Config& config, bool repair, bool json);
+[[nodiscard]] Result<Exit> resync(const Config& config, const Selection& selection);
+[[nodiscard]] Result<Exit> list_rejects(const Config& config, bool json);
+[[nodiscard]] Result<Exit> retry_rejects(const Config& config);
+
+}  // namespace leafcutter::cli

@@ -1,0 +1,26 @@
+#include <fmt/format.h>
+
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/ports.h"
+#include "cli/signals.h"
+#include "cli/supervisor.h"
+
+namespace leafcutter::cli {
+
+Result<Exit> run(const Config& config, bool once) {
+  stop_gracefully_on_signals();
+  LC_ASSIGN(const auto store, open_store(config));
+  LC_ASSIGN(const bool is_ours, store->try_lock());
+  if (!is_ours) {
+    return halt(fmt::format("another process is already running {} with the state in {}",
+                            config.name, config.state.string()),
+                "stop it first");
+  }
+  LC_TRY(supervise(config, *store, once));
+  log::info("{}", is_stop_requested() ? "stopped" : "caught up");
+  if (is_stop_requested()) return Exit::done;
+  return judge_rejects(config, *store);
+}
+
+}  // namespace leafcutter::cli

@@ -1,0 +1,115 @@
+#include "cli/supervisor.h"
+
+#include <thread>
+
+#include "base/log.h"
+#include "cli/ports.h"
+#include "cli/progress_display.h"
+#include "cli/signals.h"
+#include "engine/engine.h"
+
+namespace leafcutter::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// What one life of the engine tells the next.
+struct History {
+  std::optional<ClusterTime> lost_at;
+  /// The resync after an earlier loss had not finished when history was lost again.
+  bool is_lost_again = false;
+};
+
+Result<> run_engine(const Config& config, Store& store, bool once, History& history) {
+  const Patience patience = once ? Patience(patience_of_commands) : std::nullopt;
+  ThreadScheduler clock;
+  const Persistence persist{clock, patience, is_stop_requested};
+  LC_ASSIGN(const Ports ports, Ports::open(config, persist));
+  // The scheduler goes first at the end, since its jobs use the engine and the ports.
+  std::optional<Engine> engine;
+  std::optional<ThreadScheduler> scheduler(std::in_place);
+  const Wiring wiring = ports.wire(config, store, *scheduler, patience);
+  LC_ASSIGN(Start start, start_up(wiring, persist, history.lost_at));
+  engine.emplace(wiring, std::move(start), once);
+
+  ProgressDisplay display;
+  for (engine->pump(); !engine->outcome(); engine->pump()) {
+    display.show(engine->progress());
+    scheduler->wait(engine->wake_time());
+    if (is_stop_requested()) engine->drain();
+  }
+  Result<> outcome = *engine->outcome();
+  if (!outcome && outcome.error().cause == Cause::history_lost) {
+    history.is_lost_again = history.lost_at && engine->is_healing_lost_history();
+    history.lost_at = engine->position().time;
+  }
+  scheduler.reset();
+  engine.reset();
+  return outcome;
+}
+
+Result<std::int64_t> count_pending(const Config& config, Store& store) {
+  std::int64_t pending = 0;
+  for (const SinkConfig& sink : config.sinks) {
+    LC_ASSIGN(const ParkedCounts counts, store.count_parked(sink.name));
+    pending += counts.pending;
+  }
+  return pending;
+}
+
+}  // namespace
+
+Result<> supervise(const Config& config, Store& store, bool once) {
+  History history;
+  for (Backoff backoff;; std::this_thread::sleep_for(backoff.next())) {
+    Result<> outcome = run_engine(config, store, once, history);
+    if (outcome || (is_stop_requested() && outcome.error().remedy == Remedy::retry)) return {};
+    const Error& error = outcome.error();
+    if (error.cause != Cause::history_lost && error.cause != Cause::target_gone) return outcome;
+    if (history.is_lost_again) {
+      return halt(
+          "the oplog has rolled past the stream again, during the resync that was to mend that",
+          "enlarge the oplog (replSetResizeOplog), and start again");
+    }
+    log::warning("{}; starting over", error.message);
+  }
+}
+
+Result<bool> run_once_unless_running(const Config& config) {
+  // A store of its own, whose lock ends with it.
+  LC_ASSIGN(const auto store, open_store(config));
+  LC_ASSIGN(const bool is_ours, store->try_lock());
+  if (is_ours) LC_TRY(supervise(config, *store, true));
+  return is_ours;
+}
+
+Result<> settle_parked_keys(const Config& config, Store& store) {
+  std::int64_t fewest = std::numeric_limits<std::int64_t>::max();
+  for (auto moved = std::chrono::steady_clock::now();; std::this_thread::sleep_for(100ms)) {
+    LC_ASSIGN(const std::int64_t pending, count_pending(config, store));
+    if (pending == 0) return {};
+    const auto now = std::chrono::steady_clock::now();
+    if (pending < fewest) moved = now;
+    fewest = std::min(fewest, pending);
+    if (now - moved > 2 * patience_of_commands) {
+      return halt("the running process has stopped working through the keys",
+                  "see its log; they stay in the state");
+    }
+    LC_ASSIGN(const bool is_running, store.is_locked());
+    if (!is_running) LC_TRY(run_once_unless_running(config));
+  }
+}
+
+Result<Exit> judge_rejects(const Config& config, Store& store) {
+  Exit exit = Exit::done;
+  for (const SinkConfig& sink : config.sinks) {
+    LC_ASSIGN(const ParkedCounts counts, store.count_parked(sink.name));
+    if (counts.rejects == 0) continue;
+    log::warning("sink {}: {} document(s) are parked; see leafcutter rejects list", sink.name,
+                 counts.rejects);
+    exit = Exit::not_whole;
+  }
+  return exit;
+}
+
+}  // namespace leafcutter::cli

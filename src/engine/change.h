@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "bson/view.h"
+#include "change/checkpoint.h"
+#include "ports/sink.h"
+#include "rules/route.h"
+
+namespace leafcutter {
+
+/// One incarnation of a source collection on its way to one sink.
+struct Binding {
+  Route route;
+  std::string uuid;  ///< Empty: the collection is dropped.
+  std::size_t sink = 0;
+  bool removes = true;  ///< Whether a document that is gone is deleted, hard or soft.
+};
+
+using BindingRef = std::shared_ptr<const Binding>;
+
+enum class Action : std::uint8_t {
+  put,
+  remove,
+  look_up,  ///< Put what the source has. If it has nothing, a delete follows in the stream.
+  refresh,  ///< Put what the source has, or remove.
+  settle,   ///< Nothing to write, but the key need not stay parked.
+  refuse,   ///< The rules' stages fail on this document.
+  skip,
+};
+
+/// Views into buffers that the step or parcel around it keeps alive.
+struct Change {
+  BindingRef binding;
+  bson::Value id;
+  std::uint64_t hash = 0;  ///< Of the collection's name and the id.
+  bson::Document document;
+  WallTime time;
+  Action action = Action::put;
+  Guess guess = Guess::different;
+  bool is_copied = false;  ///< From a chunk of a copy.
+
+  [[nodiscard]] bool needs_lookup() const {
+    return action == Action::look_up || action == Action::refresh;
+  }
+};
+
+[[nodiscard]] std::uint64_t key_hash(const Namespace& name, bson::Value id);
+
+/// "Look this key up and send what you find, or a delete, in order with the stream."
+[[nodiscard]] Change make_refresh(BindingRef binding, bson::Value id, WallTime now);
+
+// A mark is progress that counts once everything before it in a sink's queue is durable. Its
+// generation tells it from the progress of a copy or a sweep that has been started over since.
+struct CopyMark {
+  Namespace name;
+  std::uint64_t generation = 0;
+  std::vector<KeyRange> remaining;
+  std::int64_t copied = 0;
+};
+
+struct SweepMark {
+  Namespace name;
+  std::uint64_t generation = 0;
+  std::optional<std::string> next;
+};
+
+using Mark = std::variant<Position, CopyMark, SweepMark>;
+
+/// One unit of the sequence: a batch of the stream, a chunk of a copy, or keys to refresh.
+struct Step {
+  std::vector<std::shared_ptr<const void>> owners;
+  std::size_t bytes = 0;  ///< Of the owners.
+  std::vector<Change> changes;
+  std::vector<std::pair<std::size_t, Mark>> marks;  ///< Each with its sink.
+};
+
+/// One sink's share of a step, or of a part of one, with every lookup done.
+struct Parcel {
+  std::shared_ptr<const void> owner;
+  std::vector<Change> changes;
+  std::vector<Mark> marks;
+  std::uint64_t completes_step = 0;  ///< The step's number, if this is the last of it.
+};
+
+}  // namespace leafcutter

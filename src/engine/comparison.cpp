@@ -1,0 +1,90 @@
+#include "engine/comparison.h"
+
+#include "base/budget.h"
+
+namespace leafcutter {
+namespace {
+
+/// `expected` answers for `ids`, before the field rules.
+Result<> compare(const Comparison& with, std::span<const bson::Value> ids,
+                 std::span<const Answer> expected, std::vector<Difference>& differences) {
+  const Route& route = with.binding->route;
+  std::string ruled;
+  std::string rendered;
+  for (std::size_t at = 0; at < ids.size();) {
+    LC_ASSIGN(const StoredDocuments fetched, with.target.fetch(route, ids.subspan(at)));
+    for (const std::optional<std::string_view>& stored : fetched.documents) {
+      const Answer& answer = expected[at];
+      const auto report = [&, id = ids[at]](Mismatch kind, std::vector<std::string> paths = {}) {
+        differences.push_back({with.binding, bson::OwnedValue(id), kind, std::move(paths)});
+      };
+      ++at;
+      if (answer.presence == Presence::refused) {
+        report(Mismatch::refused);
+      } else if (answer.presence == Presence::missing) {
+        if (stored && with.binding->removes) report(Mismatch::extra);
+      } else if (!stored) {
+        report(Mismatch::missing);
+      } else {
+        ruled.clear();
+        rendered.clear();
+        route.fields.apply(answer.document, ruled);
+        with.target.render(bson::Document(ruled), rendered);
+        if (rendered != *stored) {
+          report(Mismatch::different, with.target.differing_paths(rendered, *stored));
+        }
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Comparison::Chunk> Comparison::compare_range(KeyRange range, std::size_t limit) const {
+  const bool has_stages = !binding->route.stages.empty();
+  const Read read{binding->route.source, binding->uuid, not_before, has_stages};
+  LC_ASSIGN(const Documents scanned, source.scan(read, range, limit));
+  Chunk chunk{.documents = scanned.documents.size(), .bytes = scanned.buffers.bytes};
+  std::vector<bson::Value> ids;
+  std::vector<Answer> expected;
+  for (const bson::Document document : scanned.documents) {
+    ids.push_back(document["_id"]);
+    expected.push_back({Presence::found, document});
+  }
+  if (has_stages) {
+    LC_ASSIGN(chunk.differences, compare_keys(ids));
+    // The pass over the target's keys finds these.
+    std::erase_if(chunk.differences,
+                  [](const Difference& each) { return each.kind == Mismatch::extra; });
+  } else {
+    LC_TRY(compare(*this, ids, expected, chunk.differences));
+  }
+  if (!scanned.complete) {
+    range.skip_through(ids.back());
+    chunk.rest = std::move(range);
+  }
+  return chunk;
+}
+
+Result<std::vector<Difference>> Comparison::compare_keys(std::span<const bson::Value> ids) const {
+  const Read read{binding->route.source, binding->uuid, not_before};
+  std::vector<Difference> differences;
+  for (ReplySizer sizer(4 * mebibyte); !ids.empty();) {
+    const auto part = ids.first(std::min(ids.size(), sizer.count()));
+    Answers answers{.each = std::vector<Answer>(part.size())};
+    if (!read.uuid.empty()) {
+      LC_ASSIGN(answers, look_up(source, read, binding->route.stages.view(), part));
+    }
+    sizer.observe(answers.buffers.bytes, part.size());
+    if (!answers.complete) {
+      sizer.halve(part.size());
+      continue;
+    }
+    LC_TRY(compare(*this, part, answers.each, differences));
+    ids = ids.subspan(part.size());
+  }
+  return differences;
+}
+
+}  // namespace leafcutter

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/activity.h"
+#include "engine/checkpoint_saver.h"
+#include "engine/key_filter.h"
+#include "engine/ledger.h"
+#include "engine/sink_queue.h"
+#include "engine/wiring.h"
+
+namespace leafcutter {
+
+struct DeliverySetup {
+  std::size_t writers = 1;
+  bool is_fenced = true;
+  bool commits_checkpoints = false;
+  KeyFilter parked;
+};
+
+/// Empties one sink's queue in rounds. A round's keys are distinct, so its batches are written in
+/// parallel; the next begins when all are durable, so each key's versions land in order.
+class Delivery {
+ public:
+  Delivery(const Wiring& wiring, std::size_t sink, DeliverySetup setup, std::size_t round_bytes,
+           Ledger& ledger, const GiveUp& halt_sink, const GiveUp& halt_all);
+
+  void accept(Parcel parcel) { queue_.push(std::move(parcel), wiring_.scheduler.now()); }
+  /// So that the key's next good write clears it from the store.
+  void note_parked(std::uint64_t hash) { setup_.parked.add(hash); }
+
+  /// `may_begin` a new round. With `flush` it does not linger.
+  void pump(bool may_begin, bool flush);
+  /// Lets go of all that it holds, but still saves what is durable.
+  void abandon();
+
+  /// When a linger ends.
+  [[nodiscard]] std::optional<Instant> wake_time() const;
+  [[nodiscard]] bool is_idle() const { return queue_.empty() && !round_; }
+  /// Every step up to this one is durable in the sink.
+  [[nodiscard]] std::uint64_t durable_step() const { return durable_step_; }
+  [[nodiscard]] std::uint64_t saved_version() const { return saver_.saved_version(); }
+
+ private:
+  struct Lane {
+    Lane(const Wiring& wiring, std::size_t sink, std::size_t number, const GiveUp& give_up);
+
+    std::shared_ptr<Writer> writer;
+    Activity writing;
+    /// Stays here until it is written, because only this writer's fence stops a late attempt.
+    std::optional<std::span<const Entry>> batch;
+  };
+
+  struct OpenRound {
+    Round content;
+    std::optional<LedgerChanges> committed;  ///< With the last batch.
+  };
+
+  [[nodiscard]] bool is_lingering() const;
+  void begin_round();
+  void start_batch(Lane& lane);
+  void finish_round();
+
+  const Wiring& wiring_;
+  const SinkConfig& settings_;
+  DeliverySetup setup_;
+  std::size_t round_keys_;
+  std::size_t round_bytes_;
+  Ledger& ledger_;
+  SinkQueue queue_;
+  CheckpointSaver saver_;
+  std::deque<Lane> lanes_;
+  std::shared_ptr<OpenRound> round_;
+  std::deque<std::span<const Entry>> unassigned_;
+  std::uint64_t durable_step_ = 0;
+};
+
+}  // namespace leafcutter

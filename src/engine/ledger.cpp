@@ -1,0 +1,115 @@
+#include "engine/ledger.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace leafcutter {
+
+Ledger::Ledger(Checkpoint checkpoint) : checkpoint_(std::move(checkpoint)) {
+  for (const auto& [name, state] : checkpoint_.collections) list_work(name);
+}
+
+std::uint64_t Ledger::generation(const Namespace& name) const {
+  const auto found = generations_.find(name);
+  return found == generations_.end() ? 0 : found->second;
+}
+
+void Ledger::start_over(const Namespace& name, CollectionState state) {
+  checkpoint_.collections[name] = std::move(state);
+  ++generations_[name];
+  ++sweep_triggers_;
+  changed(name);
+}
+
+void Ledger::set_to_index(const Namespace& name, bool wanted) {
+  checkpoint_.collections.at(name).to_index = wanted;
+  changed(name);
+}
+
+void Ledger::add_former_names(const std::string& uuid, std::span<const Namespace> names) {
+  if (!extend_lineage(checkpoint_.lineage, uuid, names)) return;
+  changed_lineage_.insert(uuid);
+  ++version_;
+}
+
+void Ledger::apply(const Mark& mark) {
+  if (const auto* position = std::get_if<Position>(&mark)) {
+    const Position before = checkpoint_.position;
+    checkpoint_.position.advance_to(*position);
+    if (checkpoint_.position != before) ++version_;
+  } else if (const auto* copy = std::get_if<CopyMark>(&mark)) {
+    if (copy->generation != generation(copy->name)) return;
+    CollectionState& now = checkpoint_.collections.at(copy->name);
+    now.to_copy = copy->remaining;
+    now.copied = copy->copied;
+    if (now.to_copy.empty() && now.to_sweep) ++sweep_triggers_;
+    progressed(copy->name);
+  } else if (const auto* sweep = std::get_if<SweepMark>(&mark)) {
+    if (sweep->generation != generation(sweep->name)) return;
+    checkpoint_.collections.at(sweep->name).to_sweep = sweep->next;
+    progressed(sweep->name);
+  }
+}
+
+LedgerChanges Ledger::take_changes() {
+  LedgerChanges changes{.update = {.records = {encode_head(checkpoint_)}},
+                        .version = version_,
+                        .news = std::exchange(news_, {})};
+  for (const Namespace& name : std::exchange(changed_collections_, {})) {
+    changes.update.records.push_back(encode_collection(name, state(name)));
+  }
+  for (const std::string& uuid : std::exchange(changed_lineage_, {})) {
+    changes.update.records.push_back(encode_lineage(uuid, checkpoint_.lineage.at(uuid)));
+  }
+  taken_version_ = version_;
+  return changes;
+}
+
+void Ledger::list_work(const Namespace& name) {
+  const auto list = [&](std::set<Namespace>& names, bool belongs) {
+    if (belongs) {
+      names.insert(name);
+    } else {
+      names.erase(name);
+    }
+  };
+  const CollectionState& now = state(name);
+  list(to_copy_, !now.to_copy.empty());
+  list(to_sweep_, now.to_sweep && now.to_copy.empty());
+  list(to_index_, now.to_index && now.is_whole());
+}
+
+void Ledger::changed(const Namespace& name) {
+  list_work(name);
+  changed_collections_.insert(name);
+  ++version_;
+}
+
+void Ledger::progressed(const Namespace& name) {
+  if (CollectionState& now = checkpoint_.collections.at(name); now.is_whole()) {
+    news_.push_back(fmt::format("{} {}: {} documents read",
+                                now.reason.empty() ? "copied" : "resynced", name.text(),
+                                now.copied));
+    now.reason.clear();
+  }
+  changed(name);
+}
+
+bool extend_lineage(Lineage& lineage, const std::string& uuid, std::span<const Namespace> names) {
+  bool extended = false;
+  for (const Namespace& name : names) {
+    if (std::ranges::contains(former_names(lineage, uuid), name)) continue;
+    lineage[uuid].push_back(name);
+    extended = true;
+  }
+  return extended;
+}
+
+std::span<const Namespace> former_names(const Lineage& lineage, const std::string& uuid) {
+  const auto found = lineage.find(uuid);
+  return found == lineage.end() ? std::span<const Namespace>() : found->second;
+}
+
+}  // namespace leafcutter

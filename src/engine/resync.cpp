@@ -1,0 +1,64 @@
+#include "engine/resync.h"
+
+#include <fmt/format.h>
+
+#include "base/log.h"
+#include "engine/ledger.h"
+
+namespace leafcutter {
+
+bool takes_deletes(const SinkConfig& sink) {
+  return sink.deletes != Deletes::ignore && sink.operations.remove;
+}
+
+Result<BindingRef> make_binding(const Config& config, std::size_t sink, const Namespace& name,
+                                const std::string& uuid, const Lineage& lineage) {
+  const SinkConfig& settings = config.sinks[sink];
+  LC_ASSIGN(Route route, make_route(config, settings, name, former_names(lineage, uuid)));
+  const bool is_kept = uuid.empty() && settings.on_drop == OnDrop::keep;
+  return std::make_shared<const Binding>(std::move(route), uuid, sink,
+                                         takes_deletes(settings) && !is_kept);
+}
+
+CollectionState following(const Binding& binding) {
+  return {.uuid = binding.uuid, .rules = binding.route.fingerprint};
+}
+
+CollectionState first_copy(const Binding& binding) {
+  CollectionState state = following(binding);
+  if (!binding.uuid.empty()) {
+    state.to_copy.emplace_back();
+    state.to_index = true;
+  }
+  return state;
+}
+
+CollectionState resync(const Binding& binding, std::string_view reason) {
+  CollectionState state = first_copy(binding);
+  if (binding.removes) state.to_sweep.emplace();
+  state.keeps_dropped = binding.uuid.empty() && !binding.removes;
+  if (!state.is_whole()) state.reason = reason;
+  return state;
+}
+
+void announce(const SinkConfig& sink, const Binding& binding, const CollectionState& state) {
+  const std::string name = binding.route.source.text();
+  if (state.is_whole()) {
+    log::info("sink {}: {} is gone; its documents stay in {}", sink.name, name,
+              binding.route.target);
+  } else {
+    log::warning("sink {}: resync of {}, because {}", sink.name, name, state.reason);
+  }
+}
+
+Result<> Addresses::reserve(const std::string& address, const SinkConfig& sink,
+                            const Route& route) {
+  const std::string user = fmt::format("{} (sink {})", route.source.text(), sink.name);
+  const std::string& first = users_.try_emplace(address, user).first->second;
+  if (first == user) return {};
+  return bad_input(fmt::format("{}: {} and {} would both be written to {}", sink.location.text(),
+                               first, user, route.target),
+                   R"(give each a target of its own, with {db} and {collection} in "target")");
+}
+
+}  // namespace leafcutter

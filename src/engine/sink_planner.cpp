@@ -1,0 +1,120 @@
+#include "engine/sink_planner.h"
+
+#include <fmt/format.h>
+
+#include "base/log.h"
+
+namespace leafcutter {
+namespace {
+
+constexpr const char* state_is_gone =
+    "its target bears our mark, but the state has no record of it";
+
+std::string scope_of(const Config& config, const SinkConfig& sink) {
+  std::string scope;
+  for (const auto* entries : {&config.collections, &sink.collections}) {
+    for (const CollectionRules& entry : *entries) scope += entry.pattern.parts.text() + '\n';
+    scope += '\n';
+  }
+  return scope;
+}
+
+}  // namespace
+
+SinkPlanner::SinkPlanner(const Config& config, const Survey& found, std::size_t sink,
+                         const std::optional<Position>& first_position, bool has_lost_history)
+    : config_(config),
+      found_(found),
+      sink_(sink),
+      settings_(config.sinks[sink]),
+      saved_(found.sinks[sink].checkpoint),
+      skips_copy_(first_position.has_value()) {
+  if (saved_ && !found.sinks[sink].is_in_store) {
+    // The sink's own checkpoint has passed rejects that are forgotten now.
+    reason_to_start_over_ = state_is_gone;
+  } else if (saved_ && has_lost_history) {
+    reason_to_start_over_ = lost_history_reason;
+  } else if (saved_ && saved_->position.time > found.time) {
+    reason_to_start_over_ = "the source has gone back in time, as after a restore";
+  }
+  const bool resumes = saved_ && !reason_to_start_over_;
+  start_.checkpoint = {
+      .deployment = found.deployment.id,
+      .scope = scope_of(config, settings_),
+      .epoch = saved_ ? saved_->epoch : 0,
+      .position = resumes ? saved_->position : first_position.value_or(Position::after(found.time)),
+      .lineage = found.lineage};
+}
+
+std::set<Namespace> SinkPlanner::names(std::span<const Namespace> marked) const {
+  std::set<Namespace> names(marked.begin(), marked.end());
+  if (saved_) {
+    for (const auto& [name, state] : saved_->collections) names.insert(name);
+  }
+  // Under the same patterns, the stream brings a new collection from its first event on.
+  if (!saved_ || reason_to_start_over_ || saved_->scope != start_.checkpoint.scope) {
+    for (const auto& [name, collection] : found_.collections) names.insert(name);
+  }
+  std::erase_if(names, [&](const Namespace& name) { return !takes(config_, settings_, name); });
+  return names;
+}
+
+const CollectionState* SinkPlanner::recorded(const Namespace& name) const {
+  if (!saved_ || reason_to_start_over_) return nullptr;
+  const auto found = saved_->collections.find(name);
+  return found == saved_->collections.end() ? nullptr : &found->second;
+}
+
+Result<BindingRef> SinkPlanner::bind(const Namespace& name) const {
+  const CollectionState* state = recorded(name);
+  return make_binding(config_, sink_, name, state != nullptr ? state->uuid : found_.uuid_of(name),
+                      found_.lineage);
+}
+
+std::optional<std::string> SinkPlanner::reason_to_resync(const Binding& binding,
+                                                         const TargetState& target) const {
+  const CollectionState* state = recorded(binding.route.source);
+  if (target.tenancy == Tenancy::adopted) return "its target holds other data, which is adopted";
+  if (reason_to_start_over_) return reason_to_start_over_;
+  if (state == nullptr) return state_is_gone;
+  if (state->rules != binding.route.fingerprint) return "its rules have changed";
+  if (target.epoch < saved_->epoch) return "its target has missed a run";
+  return std::nullopt;
+}
+
+Result<> SinkPlanner::decide(const BindingRef& binding, const TargetState& target) {
+  const Namespace& name = binding->route.source;
+  const bool is_vacant = target.tenancy == Tenancy::vacant;
+  if (is_vacant && binding->uuid.empty()) return {};
+  if (skips_copy_ && target.tenancy == Tenancy::ours) {
+    return bad_input(
+        fmt::format("{}: the state is gone, but {} of sink {} bears our mark, so this start would "
+                    "skip changes",
+                    config_.source.start_location.text(), binding->route.target, settings_.name),
+        "use start: copy, which resyncs it");
+  }
+  start_.bindings.push_back(binding);
+  CollectionState& state = start_.checkpoint.collections[name];
+  const CollectionState* before = recorded(name);
+  // A first run that was not to copy, and ended before it had claimed its targets.
+  const bool was_to_follow = before != nullptr && saved_->epoch == 0 && before->is_whole() &&
+                             target.tenancy != Tenancy::ours;
+  if (skips_copy_ || was_to_follow) {
+    state = following(*binding);
+  } else if (is_vacant) {
+    state = first_copy(*binding);
+    if (saved_ && saved_->epoch > 0 && saved_->collections.contains(name)) {
+      log::warning("sink {}: copying {} again, because {} is not there", settings_.name,
+                   name.text(), binding->route.target);
+    }
+  } else if (const auto reason = reason_to_resync(*binding, target)) {
+    state = resync(*binding, *reason);
+    announce(settings_, *binding, state);
+  } else {
+    state = *before;
+    if (!state.reason.empty()) announce(settings_, *binding, state);
+  }
+  return {};
+}
+
+}  // namespace leafcutter

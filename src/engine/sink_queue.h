@@ -1,0 +1,75 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "config/config.h"
+#include "engine/change.h"
+
+namespace leafcutter {
+
+/// The net effect of a key's changes. With neither a document nor `deleted_at` nothing is written.
+struct Entry {
+  const Binding* binding = nullptr;
+  bson::Value id;
+  std::uint64_t hash = 0;
+  std::optional<bson::Document> document;  ///< Before the rules.
+  std::optional<WallTime> deleted_at;
+  Guess guess = Guess::different;
+  bool is_refused = false;
+  bool may_be_parked = false;
+
+  [[nodiscard]] std::size_t bytes() const {
+    return document ? document->bytes().size() : id.bytes.size();
+  }
+};
+
+/// The front of a queue, with each key once, so that any split of it can be written in parallel.
+struct Round {
+  std::vector<std::shared_ptr<const Parcel>> parcels;  ///< Keep the entries' views alive.
+  std::vector<Entry> entries;                          ///< Grouped by collection.
+  std::vector<Mark> marks;                             ///< What it achieves.
+  std::uint64_t completes_step = 0;
+  std::uint64_t counter = 0;  ///< Changes taken from the queue so far, these included.
+};
+
+/// What waits for one mirror, in order.
+class SinkQueue {
+ public:
+  explicit SinkQueue(Deletes deletes) : deletes_(deletes) {}
+
+  void push(Parcel parcel, Instant now);
+  void clear();
+
+  [[nodiscard]] bool empty() const { return waiting_.empty(); }
+  [[nodiscard]] std::size_t changes() const { return changes_; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  /// When the oldest of the waiting changes came.
+  [[nodiscard]] std::optional<Instant> oldest() const;
+
+  /// As much as fits the limits after coalescing, and at least one change if there is one.
+  [[nodiscard]] Round take(std::size_t most_keys, std::size_t most_bytes);
+
+ private:
+  struct Waiting {
+    std::shared_ptr<const Parcel> parcel;
+    Instant arrived;
+    std::size_t next = 0;
+  };
+
+  Deletes deletes_;
+  std::deque<Waiting> waiting_;
+  std::size_t changes_ = 0;
+  std::size_t bytes_ = 0;
+  std::uint64_t taken_ = 0;
+};
+
+/// Cuts entries into consecutive batches within `limits`, enough to occupy `writers` if it is worth
+/// it.
+[[nodiscard]] std::vector<std::span<const Entry>> cut_into_batches(std::span<const Entry> entries,
+                                                                   const BatchLimits& limits,
+                                                                   std::size_t writers);
+
+}  // namespace leafcutter

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/budget.h"
+#include "engine/activity.h"
+#include "engine/outlet.h"
+#include "engine/sequencer.h"
+#include "engine/wiring.h"
+
+namespace leafcutter {
+
+/// Pages through one sink's keys, and refreshes each that the source lacks.
+class Sweeper {
+ public:
+  Sweeper(const Wiring& wiring, Outlet& outlet, Sequencer& sequencer, const MemoryBudget& budget);
+
+  void pump();
+  void stop() { is_stopped_ = true; }
+
+ private:
+  struct Sweep {
+    BindingRef binding;
+    std::uint64_t generation;
+    std::string from;
+  };
+
+  [[nodiscard]] bool is_current() const;
+  void begin_next();
+  void admit_page(KeyPage strays);
+
+  const Wiring& wiring_;
+  Outlet& outlet_;
+  Sequencer& sequencer_;
+  const MemoryBudget& budget_;
+  Activity sweeping_;
+  std::optional<Sweep> sweep_;
+  std::map<Namespace, std::uint64_t> begun_;  ///< The generation.
+  std::uint64_t seen_triggers_ = 0;
+  std::uint64_t awaited_step_ = 0;
+  Instant paused_until_;
+  bool is_stopped_ = false;
+};
+
+/// The next keys of a target that the source lacks under the route's stages.
+[[nodiscard]] Result<KeyPage> find_strays(Source& source, TargetReader& target,
+                                          const Binding& binding, ClusterTime not_before,
+                                          const std::string& from);
+
+}  // namespace leafcutter

@@ -1,0 +1,177 @@
+#include "sinks/mongodb/marks.h"
+
+#include <fmt/format.h>
+
+#include "base/log.h"
+#include "clients/mongo_errors.h"
+
+namespace leafcutter::mongo_sink {
+namespace {
+
+using bson::Builder;
+
+struct Found {
+  std::optional<Collection> collection;
+  bson::OwnedDocument mark;  ///< Empty if there is none; it may be of an earlier collection.
+  TargetState state;
+};
+
+bson::OwnedDocument mark_id(const Namespace& target) {
+  return Builder().text("mark", target.collection).finish();
+}
+
+Result<std::vector<bson::OwnedDocument>> find(mongo::Connection& connection,
+                                              const std::string& database,
+                                              std::string_view collection, Builder& options) {
+  Builder command;
+  command.text("find", collection).splice(options.finish().view());
+  return mongo::read_all(connection, database, command.finish());
+}
+
+Failure other_data(const Destination& destination, const Route& route, const std::string& whose) {
+  return halt(
+      fmt::format("{} holds other data: {}", route.target, whose),
+      fmt::format("choose another target, drop it, or set adopt: true in sink {} to overwrite it",
+                  destination.settings.name));
+}
+
+Result<Found> examine(const Destination& destination, mongo::Connection& connection,
+                      const Route& route) {
+  const Namespace target = Namespace::parse(route.target);
+  Found found;
+  LC_ASSIGN(auto marks, find(connection, target.database, marks_collection,
+                             Builder().open("filter").document("_id", mark_id(target).view())));
+  if (!marks.empty()) found.mark = std::move(marks.front());
+  if (found.mark["format"].as_integer() > format_version) {
+    return halt(route.target + " was written by a newer Leafcutter", "upgrade this one");
+  }
+  found.state.epoch = static_cast<std::uint64_t>(found.mark["epoch"].as_integer());
+
+  LC_ASSIGN(auto listed, mongo::list_collections(connection, target.database, target.collection));
+  if (listed.empty()) return found;
+  found.collection = std::move(listed.front());
+  if (found.collection->uuid.empty()) {
+    return halt(route.target + " is a view or a time series", "choose another target");
+  }
+
+  const bson::OwnedDocument& mark = found.mark;
+  std::string whose = "it has documents, and no mark of this pipeline";
+  if (mark["uuid"].as_binary() == found.collection->uuid) {
+    const bool is_same_deployment = mark["deployment"].as_string() == destination.owner.deployment;
+    if (is_same_deployment && mark["pipeline"].as_string() == destination.owner.pipeline &&
+        mark["source"].as_string() == route.source.text()) {
+      found.state.tenancy = Tenancy::ours;
+      return found;
+    }
+    whose =
+        fmt::format("pipeline {} writes {}{} to it", mark["pipeline"].as_string(),
+                    mark["source"].as_string(), is_same_deployment ? "" : " of another deployment");
+  } else {
+    LC_ASSIGN(const auto any,
+              find(connection, target.database, target.collection,
+                   Builder().int32("limit", 1).document("projection", mongo::only_ids())));
+    if (any.empty()) return found;
+  }
+  if (!destination.settings.adopt) return other_data(destination, route, whose);
+  found.state.tenancy = Tenancy::adopted;
+  return found;
+}
+
+/// A target whose collation merges `_id`s that the source keeps apart would lose documents.
+Result<> check_collation(const Destination& destination, mongo::Connection& connection,
+                         const Route& route, const Found& found, bson::Document wanted) {
+  const Collection& target = *found.collection;
+  if (target.collation.empty() && !wanted.empty()) {
+    log::warning("{} lacks the default collation of {}; drop it to have it made anew", route.target,
+                 route.source.text());
+  }
+  if (target.collation.empty() || target.collation.view() == wanted) return {};
+  const SinkConfig& settings = destination.settings;
+  if (found.state.tenancy != Tenancy::ours || settings.deletes != Deletes::hard ||
+      settings.on_drop != OnDrop::mirror) {
+    return halt(fmt::format("{} has a default collation that would merge keys of {}", route.target,
+                            route.source.text()),
+                "drop it, or choose another target");
+  }
+  LC_TRY(destination.change(connection, target.name.database,
+                            Builder().text("drop", target.name.collection)));
+  return halt(fmt::format("{} was dropped, since {} has another collation now", route.target,
+                          route.source.text()),
+              {}, Cause::target_gone);
+}
+
+Result<> write_mark(const Destination& destination, mongo::Connection& connection,
+                    const Route& route, const Found& found) {
+  const Collection& target = *found.collection;
+  Builder command;
+  command.text("update", marks_collection).open_array("updates").open("").boolean("upsert", true);
+  // Only over the mark that was examined: of two pipelines that race, one gets a duplicate key.
+  command.open("q").document("_id", mark_id(target.name).view());
+  for (const std::string_view field : {"pipeline", "epoch"}) {
+    command.value(field, found.mark[field] ? found.mark[field] : bson::Value{bson::Type::null});
+  }
+  command.close().open("u").int32("format", format_version);
+  command.text("pipeline", destination.owner.pipeline)
+      .text("deployment", destination.owner.deployment);
+  command.text("source", route.source.text()).binary("uuid", target.uuid, mongo::uuid_subtype);
+  command.int64("epoch", static_cast<std::int64_t>(destination.epoch)).close().close().close();
+  const auto written = destination.change(connection, target.name.database, command);
+  if (written) return {};
+  if (written.error().code != mongo::code::duplicate_key) return Failure(written.error());
+  return retry("another process is marking " + route.target);
+}
+
+}  // namespace
+
+Result<TargetState> inspect_target(const Destination& destination, const Route& route) {
+  mongo::Connection connection = destination.pool->connect();
+  LC_ASSIGN(const Found found, examine(destination, connection, route));
+  return found.state;
+}
+
+Result<Claimed> claim_target(const Destination& destination, const Route& route,
+                             std::optional<bson::Document> collation) {
+  const Namespace target = Namespace::parse(route.target);
+  // Where deleted documents stay, "a" and a later "A" must both fit.
+  if (collation &&
+      (destination.settings.deletes != Deletes::hard || !destination.settings.operations.remove)) {
+    collation.emplace();
+  }
+  mongo::Connection connection = destination.pool->connect();
+  LC_ASSIGN(Found found, examine(destination, connection, route));
+  if (!found.collection) {
+    Builder command;
+    command.text("create", target.collection);
+    if (collation && !collation->empty()) command.document("collation", *collation);
+    const auto created = destination.change(connection, target.database, command);
+    if (!created && created.error().code != mongo::code::namespace_exists)
+      return Failure(created.error());
+    LC_ASSIGN(found, examine(destination, connection, route));
+    if (!found.collection) return retry(route.target + " was dropped as soon as it was created");
+  }
+  if (collation) LC_TRY(check_collation(destination, connection, route, found, *collation));
+  LC_TRY(write_mark(destination, connection, route, found));
+  return Claimed{target, found.collection->uuid, !found.collection->collation.empty()};
+}
+
+Result<std::vector<Namespace>> marked_sources(const Destination& destination) {
+  mongo::Connection connection = destination.pool->connect();
+  LC_ASSIGN(const auto databases, mongo::list_databases(connection));
+  std::vector<Namespace> sources;
+  for (const std::string& database : databases) {
+    if (!NamePattern{{"*", "*"}}.matches_database(database)) continue;
+    Builder filter;
+    filter.open("filter").text("pipeline", destination.owner.pipeline);
+    const auto marks = find(connection, database, marks_collection,
+                            filter.text("deployment", destination.owner.deployment));
+    // We have left no mark in a database whose marks we may not read.
+    if (!marks && marks.error().remedy == Remedy::retry) return Failure(marks.error());
+    if (!marks) continue;
+    for (const bson::OwnedDocument& mark : *marks) {
+      sources.push_back(Namespace::parse(mark["source"].as_string()));
+    }
+  }
+  return sources;
+}
+
+}  // namespace leafcutter::mongo_sink

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "sinks/mongodb/destination.h"
+
+/// A target's mark is a document in the marks collection of its database. It holds the target's
+/// UUID, so it does not pass to another collection that is made under the same name.
+namespace leafcutter::mongo_sink {
+
+inline constexpr std::int32_t format_version = 1;
+
+[[nodiscard]] Result<TargetState> inspect_target(const Destination& destination,
+                                                 const Route& route);
+
+[[nodiscard]] Result<Claimed> claim_target(const Destination& destination, const Route& route,
+                                           std::optional<bson::Document> collation);
+
+[[nodiscard]] Result<std::vector<Namespace>> marked_sources(const Destination& destination);
+
+}  // namespace leafcutter::mongo_sink

@@ -1,0 +1,173 @@
+#include "sources/change_stream.h"
+
+#include "base/log.h"
+#include "bson/builder.h"
+#include "clients/mongo_errors.h"
+#include "clients/mongo_queries.h"
+#include "sources/events.h"
+
+namespace leafcutter {
+namespace {
+
+using bson::Builder;
+
+/// A client with a longer timeout than the others.
+struct PatientClient {
+  std::unique_ptr<mongo::Pool> pool;
+  MemberChoice members{pool->read_preference()};
+};
+
+class MongoChangeStream final : public ChangeStream {
+ public:
+  MongoChangeStream(const StreamOrigin& origin, ClusterTime time)
+      : origin_(origin), connection_(origin.pool.connect()), read_through_{time} {}
+  ~MongoChangeStream() override { close(); }
+  MongoChangeStream(const MongoChangeStream&) = delete;
+  MongoChangeStream& operator=(const MongoChangeStream&) = delete;
+
+  Result<EventBatch> read(std::size_t limit, Duration wait) override {
+    LC_ASSIGN(const mongo::ServerId best,
+              (patient_ ? patient_->members : origin_.members).choose(connection_));
+    if (best != server_) {
+      if (server_ != 0) log::info("source: reading from another member");
+      close();
+      server_ = best;
+    }
+    const bool is_opening = cursor_ == 0;
+    const Instant began = now();
+    auto reply = is_opening ? open(limit) : get_more(limit, wait);
+    if (!reply) return recover(std::move(reply).error(), now() - began);
+    LC_ASSIGN(EventBatch batch, unpack(*reply, is_opening));
+    if (omits_documents_ && !batch.events.empty()) {
+      omits_documents_ = false;
+      close();
+    }
+    if (patient_ && !is_opening && batch.events.empty()) use_timeout_factor(1);
+    return batch;
+  }
+
+ private:
+  static Instant now() { return std::chrono::floor<Duration>(std::chrono::steady_clock::now()); }
+
+  Result<mongo::Reply> open(std::size_t limit) {
+    Builder start;
+    if (resume_token_.empty()) {
+      start.timestamp("startAtOperationTime", read_through_.time.ticks);
+    } else {
+      start.document("startAfter", resume_token_.view());
+    }
+    Builder command = origin_.scope.begin_command(start.finish().view());
+    if (omits_documents_) {
+      command.open("").open("$project").int32("fullDocument", 0).int32("updateDescription", 0);
+      command.close().close();
+    }
+    command.close().open("cursor").int64("batchSize", static_cast<std::int64_t>(limit)).close();
+    // Else a member that lags would answer that there is nothing more at this time.
+    command.open("readConcern").text("level", "majority");
+    command.timestamp("afterClusterTime", read_through_.time.ticks);
+    return connection_.read(server_, origin_.scope.database(), command.finish());
+  }
+
+  Result<mongo::Reply> get_more(std::size_t limit, Duration wait) {
+    Builder command;
+    command.int64("getMore", cursor_).text("collection", cursor_name_.collection);
+    command.int64("batchSize", static_cast<std::int64_t>(limit));
+    command.int64("maxTimeMS", std::min(wait, origin_.pool.timeout() / 2).count());
+    return connection_.read(server_, cursor_name_.database, command.finish());
+  }
+
+  Result<EventBatch> unpack(const mongo::Reply& reply, bool is_first) {
+    const bson::Value cursor = reply["cursor"];
+    const bson::Document token = cursor["postBatchResumeToken"].as_document();
+    const std::optional<Position> end = Position::from_token(token["_data"].as_string());
+    if (!end) return halt("the server gives no resume token that Leafcutter can read");
+
+    EventBatch batch{.buffers = {{reply.owner}, reply.body.bytes().size()}, .end = {end->time}};
+    const bson::Document raw_events = cursor[is_first ? "firstBatch" : "nextBatch"].as_document();
+    ParsedEvent last;
+    for (const bson::Element& raw : raw_events) {
+      last = parse_event(raw.value.as_document());
+      if (last.matters && !read_through_.is_past(last.event.time, last.event.token)) {
+        batch.events.push_back(last.event);
+      }
+    }
+    if (!origin_.is_sharded && !raw_events.empty() && last.event.time == end->time) {
+      if (last.has_harmless_token) batch.end.token = last.event.token;
+      if (last.stands_alone) batch.end = Position::after(end->time);
+    }
+    batch.end.settled = batch.end.settled || (raw_events.empty() && !is_first);
+
+    if (!raw_events.empty())
+      read_through_.advance_to({last.event.time, std::string(last.event.token)});
+    read_through_.advance_to({end->time});
+    resume_token_ = bson::OwnedDocument(token);
+    // 0 after an invalidate; the next read goes on behind it.
+    cursor_ = cursor["id"].as_integer();
+    cursor_name_ = Namespace::parse(cursor["ns"].as_string());
+    return batch;
+  }
+
+  Result<EventBatch> recover(Error error, Duration waited) {
+    cursor_ = 0;
+    if (error.code == mongo::code::object_too_large && !omits_documents_) {
+      // The event's key is enough: the document is looked up.
+      omits_documents_ = true;
+      return EventBatch();
+    }
+    if (error.code == mongo::code::stream_fatal && !resume_token_.empty()) {
+      resume_token_ = {};
+      error.remedy = Remedy::retry;
+    }
+    // A server answers only once it has found an event or the oplog's end, which after a long stop
+    // can take longer than any one timeout.
+    const Duration timeout = origin_.pool.timeout() * timeout_factor_;
+    if (error.code == mongo::code::socket_timeout && waited >= timeout &&
+        timeout < std::chrono::hours(1) && is_scanning()) {
+      use_timeout_factor(2 * timeout_factor_);
+    }
+    return mongo::halting_on_reject(Result<EventBatch>(Failure(std::move(error))));
+  }
+
+  /// Whether the server is busy with the stream, rather than out of reach.
+  bool is_scanning() {
+    return connection_.read(server_, "admin", Builder().int32("ping", 1).finish()).has_value();
+  }
+
+  void use_timeout_factor(int factor) {
+    std::unique_ptr<PatientClient> next;
+    if (factor > 1) {
+      auto pool = mongo::Pool::open(origin_.settings.uri, origin_.settings.uri_location, factor);
+      if (!pool) return;
+      next = std::make_unique<PatientClient>(*std::move(pool));
+    }
+    close();
+    connection_ = (next ? *next->pool : origin_.pool).connect();
+    patient_ = std::move(next);
+    timeout_factor_ = factor;
+    server_ = 0;
+  }
+
+  void close() {
+    if (cursor_ != 0)
+      mongo::close_cursor(connection_, server_, cursor_name_, std::exchange(cursor_, 0));
+  }
+
+  StreamOrigin origin_;
+  std::unique_ptr<PatientClient> patient_;
+  int timeout_factor_ = 1;
+  mongo::Connection connection_;
+  mongo::ServerId server_ = 0;
+  std::int64_t cursor_ = 0;
+  Namespace cursor_name_;
+  Position read_through_;
+  bson::OwnedDocument resume_token_;
+  bool omits_documents_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<ChangeStream> open_change_stream(const StreamOrigin& origin, ClusterTime time) {
+  return std::make_unique<MongoChangeStream>(origin, time);
+}
+
+}  // namespace leafcutter

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "clients/mongo.h"
+#include "config/config.h"
+#include "ports/source.h"
+#include "sources/member_choice.h"
+#include "sources/stream_scope.h"
+
+namespace leafcutter {
+
+/// What a stream shares with the source that opened it, and which outlives it.
+struct StreamOrigin {
+  const SourceConfig& settings;
+  const mongo::Pool& pool;
+  MemberChoice& members;
+  const StreamScope& scope;
+  bool is_sharded = false;
+};
+
+[[nodiscard]] std::unique_ptr<ChangeStream> open_change_stream(const StreamOrigin& origin,
+                                                               ClusterTime time);
+
+}  // namespace leafcutter

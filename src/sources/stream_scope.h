@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "bson/builder.h"
+#include "config/collection_rules.h"
+
+namespace leafcutter {
+
+/// The narrowest change stream that covers some patterns. A narrower one needs fewer privileges.
+class StreamScope {
+ public:
+  explicit StreamScope(std::span<const CollectionRules> collections);
+
+  [[nodiscard]] const std::string& database() const { return database_; }
+
+  /// Begins an `aggregate`, and leaves its pipeline open. `start` holds the option that says where.
+  [[nodiscard]] bson::Builder begin_command(bson::Document start) const;
+
+ private:
+  std::string database_;
+  std::string collection_;
+  bool is_whole_cluster_ = false;
+  bson::OwnedDocument filter_;
+};
+
+}  // namespace leafcutter
