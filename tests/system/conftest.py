@@ -1,0 +1,104 @@
+"""Servers last for the whole run of one pytest worker; each test has databases of its own."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pytest
+from pymongo.database import Database
+
+from harness.deployment import Standalone
+from harness.leafcutter import Leafcutter
+from harness.proxy import Proxy
+from harness.replica_set import ReplicaSet
+from harness.server import Document
+from support.mirror import Mirror
+from support.sinks import SINKS, Sink
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """Runs a test on every sink, or on those that `@pytest.mark.sinks(...)` names."""
+    if "sink_kind" in metafunc.fixturenames:
+        chosen = metafunc.definition.get_closest_marker("sinks")
+        metafunc.parametrize("sink_kind", chosen.args if chosen else SINKS)
+
+
+@pytest.fixture(scope="session")
+def source_server() -> Iterator[ReplicaSet]:
+    with ReplicaSet() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def target_server() -> Iterator[ReplicaSet]:
+    with ReplicaSet() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def standalone_server() -> Iterator[Standalone]:
+    with Standalone() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def small_oplog_server() -> Iterator[ReplicaSet]:
+    with ReplicaSet(oplog_mb=1) as server:
+        yield server
+
+
+@pytest.fixture
+def source(request: pytest.FixtureRequest) -> ReplicaSet:
+    """`source_server`, or the fixture that `@pytest.mark.source(...)` names."""
+    chosen = request.node.get_closest_marker("source")
+    return request.getfixturevalue(chosen.args[0] if chosen else "source_server")
+
+
+@pytest.fixture
+def db(source: ReplicaSet) -> Iterator[Database[Document]]:
+    """An empty database on the source."""
+    database = source.client[f"shop{secrets.token_hex(4)}"]
+    yield database
+    source.client.drop_database(database.name)
+
+
+@pytest.fixture
+def make_sink(request: pytest.FixtureRequest) -> Iterator[Callable[[str], Sink]]:
+    """Takes a key of SINKS."""
+    made: list[Sink] = []
+
+    def make(kind: str) -> Sink:
+        made.append(SINKS[kind](request.getfixturevalue, f"copy{secrets.token_hex(4)}"))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()
+
+
+@pytest.fixture
+def sink(sink_kind: str, make_sink: Callable[[str], Sink]) -> Sink:
+    return make_sink(sink_kind)
+
+
+@pytest.fixture
+def mirror(
+    tmp_path: Path, source: ReplicaSet, db: Database[Document], sink: Sink
+) -> Iterator[Mirror]:
+    with Mirror(tmp_path, source.uri(), db, sink) as pipeline:
+        yield pipeline
+
+
+@pytest.fixture
+def source_proxy(source: ReplicaSet, mirror: Mirror) -> Iterator[Proxy]:
+    """Stands between `mirror` and the source."""
+    with Proxy(source.primary()) as proxy:
+        mirror.environment["SOURCE_URI"] = source.direct_uri(proxy.address)
+        yield proxy
+
+
+@pytest.fixture
+def leafcutter(tmp_path: Path) -> Iterator[Leafcutter]:
+    """For a test that writes the whole file itself."""
+    with Leafcutter(tmp_path) as program:
+        yield program

@@ -1,0 +1,1 @@
+"""What the system tests share, on top of the harness."""
