@@ -44,13 +44,31 @@ Result<bson::Document> unseal(const Record& record) {
   return body;
 }
 
+void encode_texts(bson::Builder& body, std::string_view name, std::span<const std::string> texts) {
+  body.open_array(name);
+  for (const std::string& text : texts) body.text("", text);
+  body.close();
+}
+
+std::vector<std::string> decode_texts(bson::Value array) {
+  std::vector<std::string> texts;
+  for (const bson::Element& text : array.as_document()) texts.emplace_back(text.value.as_string());
+  return texts;
+}
+
 CollectionState decode_collection(bson::Document body) {
   CollectionState state{.uuid = std::string(body["uuid"].as_binary()),
                         .rules = std::string(body["rules"].as_binary()),
                         .keeps_dropped = body["keeps_dropped"].as_integer() != 0,
                         .reason = std::string(body["reason"].as_string()),
                         .copied = body["copied"].as_integer(),
-                        .to_index = body["index"].as_integer() != 0};
+                        .to_redact = body["redact"].as_integer() != 0,
+                        .to_index = body["index"].as_integer() != 0,
+                        .history = {.hashed = decode_texts(body["hashed"]),
+                                    .newly_hashed = decode_texts(body["newly_hashed"])}};
+  for (const bson::Element& rename : body["renames"].as_document()) {
+    state.history.renames.emplace_back(rename.name, rename.value.as_string());
+  }
   for (const bson::Element& range : body["copy"].as_document()) {
     state.to_copy.push_back({.from = bson::OwnedValue(range.value["from"]),
                              .excludes_from = range.value["excludes_from"].as_integer() != 0,
@@ -84,6 +102,11 @@ Record encode_collection(const Namespace& name, const CollectionState& state) {
   }
   body.close().int64("copied", state.copied).boolean("index", state.to_index);
   if (state.to_sweep) body.binary("sweep", *state.to_sweep);
+  body.boolean("redact", state.to_redact);
+  encode_texts(body, "hashed", state.history.hashed);
+  encode_texts(body, "newly_hashed", state.history.newly_hashed);
+  body.open("renames");
+  for (const auto& [from, to] : state.history.renames) body.text(from, to);
   return seal(std::string(collection_prefix) + name.text(), body);
 }
 

@@ -28,6 +28,15 @@ struct KeyRange {
   bool operator==(const KeyRange&) const = default;
 };
 
+/// What must be known of earlier rules to find a field in a document that was stored under them.
+struct RulesHistory {
+  std::vector<std::pair<std::string, std::string>> renames;  ///< All that were ever in force.
+  std::vector<std::string> hashed;                           ///< Today.
+  std::vector<std::string> newly_hashed;                     ///< Since the last finished sweep.
+
+  bool operator==(const RulesHistory&) const = default;
+};
+
 /// How far one sink is with one collection, apart from the stream.
 struct CollectionState {
   std::string uuid;   ///< Of the source collection. Empty once it is dropped.
@@ -40,7 +49,10 @@ struct CollectionState {
   std::vector<KeyRange> to_copy;
   std::int64_t copied = 0;              ///< Documents so far, for showing progress.
   std::optional<std::string> to_sweep;  ///< Where the sweep goes on.
+  /// The sweep also redacts the documents that stay though the source lacks them.
+  bool to_redact = false;
   bool to_index = false;
+  RulesHistory history;
 
   [[nodiscard]] bool is_whole() const { return to_copy.empty() && !to_sweep; }
   bool operator==(const CollectionState&) const = default;

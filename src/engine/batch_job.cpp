@@ -34,14 +34,14 @@ void apply_rules(std::span<const Entry> entries, Writes& writes) {
   writes.list.reserve(entries.size());
   for (std::size_t at = 0; at < entries.size(); ++at) {
     const Entry& entry = entries[at];
-    if (!entry.document && !entry.deleted_at) continue;
+    if (!entry.document && !entry.deleted_at && entry.redaction == nullptr) continue;
     std::optional<bson::Document> document = entry.document;
     if (is_rewritten(entry)) {
       document.emplace(rest.substr(0, bson::load<std::uint32_t>(&rest.front())));
       rest.remove_prefix(document->bytes().size());
     }
-    writes.list.push_back(
-        {&entry.binding->route, entry.id, document, entry.deleted_at, entry.guess});
+    writes.list.push_back({&entry.binding->route, entry.id, document, entry.deleted_at, entry.guess,
+                           entry.redaction});
     writes.entry_of.push_back(at);
   }
 }

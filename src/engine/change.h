@@ -41,6 +41,7 @@ struct Change {
   std::uint64_t hash = 0;  ///< Of the collection's name and the id.
   bson::Document document;
   WallTime time;
+  const FieldRules* redaction = nullptr;  ///< For the stored version, if that stays.
   Action action = Action::put;
   Guess guess = Guess::different;
   bool is_copied = false;  ///< From a chunk of a copy.

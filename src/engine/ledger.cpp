@@ -48,7 +48,12 @@ void Ledger::apply(const Mark& mark) {
     progressed(copy->name);
   } else if (const auto* sweep = std::get_if<SweepMark>(&mark)) {
     if (sweep->generation != generation(sweep->name)) return;
-    checkpoint_.collections.at(sweep->name).to_sweep = sweep->next;
+    CollectionState& now = checkpoint_.collections.at(sweep->name);
+    now.to_sweep = sweep->next;
+    if (!now.to_sweep) {
+      now.to_redact = false;
+      now.history.newly_hashed.clear();
+    }
     progressed(sweep->name);
   }
 }

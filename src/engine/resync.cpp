@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "engine/ledger.h"
+#include "rules/redaction.h"
 
 namespace leafcutter {
 
@@ -21,7 +22,10 @@ Result<BindingRef> make_binding(const Config& config, std::size_t sink, const Na
 }
 
 CollectionState following(const Binding& binding) {
-  return {.uuid = binding.uuid, .rules = binding.route.fingerprint};
+  const MergedRules& rules = binding.route.rules;
+  return {.uuid = binding.uuid,
+          .rules = binding.route.fingerprint,
+          .history = extend_history({.hashed = rules.hash}, rules)};
 }
 
 CollectionState first_copy(const Binding& binding) {
@@ -38,6 +42,22 @@ CollectionState resync(const Binding& binding, std::string_view reason) {
   if (binding.removes) state.to_sweep.emplace();
   state.keeps_dropped = binding.uuid.empty() && !binding.removes;
   if (!state.is_whole()) state.reason = reason;
+  return state;
+}
+
+CollectionState inherit(CollectionState state, const CollectionState* before,
+                        const SinkConfig& sink, const Binding& binding) {
+  if (before != nullptr) state.history = extend_history(before->history, binding.route.rules);
+  const bool may_be_outdated =
+      before == nullptr || before->to_redact || before->rules != state.rules;
+  const bool keeps_documents =
+      sink.deletes != Deletes::hard || !binding.removes || state.keeps_dropped;
+  state.to_redact = may_be_outdated && keeps_documents &&
+                    !make_redaction(binding.route.rules, state.history).changes_nothing();
+  if (state.to_redact && !state.to_sweep) {
+    state.to_sweep.emplace();
+    if (state.reason.empty()) state.reason = "the documents that it keeps may predate its rules";
+  }
   return state;
 }
 

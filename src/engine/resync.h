@@ -32,6 +32,11 @@ inline constexpr const char* lost_history_reason =
 /// The target may hold anything.
 [[nodiscard]] CollectionState resync(const Binding& binding, std::string_view reason);
 
+/// Adds to a fresh `state` what it inherits from `before`, which is null if the target's past is
+/// not known: the history of its rules, and the redaction that changed rules call for.
+[[nodiscard]] CollectionState inherit(CollectionState state, const CollectionState* before,
+                                      const SinkConfig& sink, const Binding& binding);
+
 /// Tells the operator of a resync, and why it starts.
 void announce(const SinkConfig& sink, const Binding& binding, const CollectionState& state);
 

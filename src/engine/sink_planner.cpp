@@ -108,7 +108,10 @@ Result<> SinkPlanner::decide(const BindingRef& binding, const TargetState& targe
                    name.text(), binding->route.target);
     }
   } else if (const auto reason = reason_to_resync(*binding, target)) {
-    state = resync(*binding, *reason);
+    const bool has_past =
+        saved_ && saved_->collections.contains(name) && target.tenancy == Tenancy::ours;
+    state = inherit(resync(*binding, *reason), has_past ? &saved_->collections.at(name) : nullptr,
+                    settings_, *binding);
     announce(settings_, *binding, state);
   } else {
     state = *before;

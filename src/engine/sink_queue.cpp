@@ -34,6 +34,8 @@ void merge(Entry& entry, const Change& change, Deletes deletes) {
   } else if (change.action == Action::refuse) {
     entry.is_refused = true;
   }
+  if (change.redaction != nullptr) entry.redaction = change.redaction;
+  if (entry.document || (entry.deleted_at && deletes == Deletes::hard)) entry.redaction = nullptr;
 }
 
 }  // namespace

@@ -10,13 +10,14 @@
 
 namespace leafcutter {
 
-/// The net effect of a key's changes. With neither a document nor `deleted_at` nothing is written.
+/// The net effect of a key's changes. See Write; it may also be that nothing is to be written.
 struct Entry {
   const Binding* binding = nullptr;
   bson::Value id;
   std::uint64_t hash = 0;
   std::optional<bson::Document> document;  ///< Before the rules.
   std::optional<WallTime> deleted_at;
+  const FieldRules* redaction = nullptr;
   Guess guess = Guess::different;
   bool is_refused = false;
   bool may_be_parked = false;

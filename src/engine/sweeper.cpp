@@ -1,15 +1,16 @@
 #include "engine/sweeper.h"
 
 #include "engine/lookup.h"
+#include "rules/redaction.h"
 
 namespace leafcutter {
 
 using namespace std::chrono_literals;
 
 Result<KeyPage> find_strays(Source& source, TargetReader& target, const Binding& binding,
-                            ClusterTime not_before, const std::string& from) {
+                            ClusterTime not_before, const std::string& from, Listing listing) {
   constexpr std::size_t keys_per_page = 10'000;
-  LC_ASSIGN(KeyPage page, target.keys(binding.route, from, keys_per_page));
+  LC_ASSIGN(KeyPage page, target.keys(binding.route, from, keys_per_page, listing));
   LC_ASSIGN(page.ids, lacking(source, {binding.route.source, binding.uuid, not_before},
                               binding.route.stages.view(), std::move(page.ids)));
   return page;
@@ -40,7 +41,9 @@ void Sweeper::pump() {
   sweeping_.start(
       [&source = wiring_.source, &target = wiring_.sinks[outlet_.index]->reader(), sweep = *sweep_,
        floor = sequencer_.floor()] {
-        return unless_replaced(find_strays(source, target, *sweep.binding, floor, sweep.from));
+        const Listing listing = sweep.redaction ? Listing::with_marked : Listing::live;
+        return unless_replaced(
+            find_strays(source, target, *sweep.binding, floor, sweep.from, listing));
       },
       [this](std::optional<KeyPage> strays) {
         if (is_stopped_ || !is_current()) return;
@@ -60,17 +63,23 @@ void Sweeper::begin_next() {
     const std::uint64_t generation = outlet_.ledger.generation(name);
     const auto [begun, is_first] = begun_.try_emplace(name, generation);
     if (!is_first && std::exchange(begun->second, generation) == generation) continue;
-    sweep_ = {outlet_.targets.find(name), generation, *outlet_.ledger.state(name).to_sweep};
+    const CollectionState& state = outlet_.ledger.state(name);
+    sweep_ = {outlet_.targets.find(name), generation, *state.to_sweep};
+    if (state.to_redact) {
+      sweep_->redaction = std::make_shared<const FieldRules>(
+          make_redaction(sweep_->binding->route.rules, state.history));
+    }
     return;
   }
 }
 
 void Sweeper::admit_page(KeyPage strays) {
   const auto ids = std::make_shared<const std::vector<bson::OwnedValue>>(std::move(strays.ids));
-  Step step{.owners = {ids}};
+  Step step{.owners = {ids, sweep_->redaction}};
   const WallTime now = wiring_.scheduler.wall_time();
   for (const bson::OwnedValue& id : *ids) {
     step.changes.push_back(make_refresh(sweep_->binding, id.view(), now));
+    step.changes.back().redaction = sweep_->redaction.get();
     step.bytes += sizeof id + id.view().bytes.size();
   }
   step.marks.emplace_back(

@@ -25,6 +25,7 @@ class Sweeper {
     BindingRef binding;
     std::uint64_t generation;
     std::string from;
+    std::shared_ptr<const FieldRules> redaction;
   };
 
   [[nodiscard]] bool is_current() const;
@@ -47,6 +48,6 @@ class Sweeper {
 /// The next keys of a target that the source lacks under the route's stages.
 [[nodiscard]] Result<KeyPage> find_strays(Source& source, TargetReader& target,
                                           const Binding& binding, ClusterTime not_before,
-                                          const std::string& from);
+                                          const std::string& from, Listing listing);
 
 }  // namespace leafcutter

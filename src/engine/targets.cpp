@@ -72,7 +72,7 @@ void Targets::follow(const Event& event) {
 
 void Targets::start_resync(const Namespace& name, std::string_view reason) {
   if (const BindingRef binding = find(name)) {
-    ledger_.start_over(name, resync(*binding, reason));
+    start_over(*binding, resync(*binding, reason));
     announce(settings_, *binding, ledger_.state(name));
   }
 }
@@ -81,7 +81,7 @@ void Targets::suspect(const BindingRef& binding, bool missed_changes) {
   const Namespace& name = binding->route.source;
   if (find(name) != binding) return;
   // Unannounced, since a drop or a rename usually follows and takes over.
-  if (missed_changes) ledger_.start_over(name, resync(*binding, replaced_reason));
+  if (missed_changes) start_over(*binding, resync(*binding, replaced_reason));
   if (!std::ranges::contains(inquiries_, binding, &Inquiry::binding))
     inquiries_.push_back({binding});
 }
@@ -128,7 +128,15 @@ void Targets::created(const Namespace& name, const std::string& uuid) {
     // The sweep looks up each key, so it spares the new collection's documents.
     if (old.to_sweep) state.to_sweep.emplace();
   }
+  if (before) return start_over(*binding, std::move(state));
   ledger_.start_over(name, std::move(state));
+}
+
+void Targets::start_over(const Binding& binding, CollectionState state) {
+  const Namespace& name = binding.route.source;
+  const auto& known = ledger_.checkpoint().collections;
+  const CollectionState* before = known.contains(name) ? &known.at(name) : nullptr;
+  ledger_.start_over(name, inherit(std::move(state), before, settings_, binding));
 }
 
 void Targets::dropped(const Namespace& name) {
@@ -186,6 +194,9 @@ void Targets::claim_next() {
         unclaimed_.pop_front();
         const Namespace& name = next.binding->route.source;
         if (next.is_new && tenancy != Tenancy::vacant) {
+          // Nothing is known of the rules that its documents were stored under.
+          ledger_.start_over(name, {.history = ledger_.state(name).history});
+
           start_resync(name, "its target is not empty");
         } else if (!next.is_new && tenancy != Tenancy::ours) {
           start_resync(name, "its target was removed or replaced");

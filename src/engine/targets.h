@@ -57,6 +57,7 @@ class Targets {
   void created(const Namespace& name, const std::string& uuid);
   void dropped(const Namespace& name);
   void renamed(const Namespace& from, const Namespace& to, const std::string& uuid);
+  void start_over(const Binding& binding, CollectionState state);
   void claim_next();
   void pursue_inquiry(const Position& position);
 

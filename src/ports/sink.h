@@ -32,7 +32,12 @@ struct Write {
   std::optional<bson::Document> document;  ///< After the rules.
   std::optional<WallTime> deleted_at;
   Guess guess = Guess::different;
+  /// Only without a document: apply these rules to the stored version, if there is one, and keep
+  /// its mark. Then go on as `deleted_at` says; without that, this is all.
+  const FieldRules* redaction = nullptr;
 };
+
+enum class Listing : std::uint8_t { live, with_marked };
 
 struct Batch {
   std::span<const Write>
@@ -78,10 +83,10 @@ class TargetReader {
  public:
   virtual ~TargetReader() = default;
 
-  /// Up to `limit` keys that are not marked as deleted; fewer if they are long. `from` is empty at
-  /// first. A key that exists throughout is in some page.
+  /// Up to `limit` keys, with or without those marked as deleted; fewer if they are long. `from` is
+  /// empty at first. A key that exists throughout is in some page.
   [[nodiscard]] virtual Result<KeyPage> keys(const Route& route, const std::string& from,
-                                             std::size_t limit) = 0;
+                                             std::size_t limit, Listing listing) = 0;
   /// The stored form of documents. Answers for fewer ids rather than hold much over 16 MiB.
   [[nodiscard]] virtual Result<StoredDocuments> fetch(const Route& route,
                                                       std::span<const bson::Value> ids) = 0;

@@ -54,7 +54,7 @@ class SqliteSinkTest : public testing::Test {
   std::vector<bson::OwnedValue> keys(std::size_t page_size = 100) {
     std::vector<bson::OwnedValue> ids;
     for (std::optional<std::string> from = ""; from;) {
-      KeyPage page = must(sink->reader().keys(route, *from, page_size));
+      KeyPage page = must(sink->reader().keys(route, *from, page_size, Listing::live));
       ids.insert(ids.end(), page.ids.begin(), page.ids.end());
       from = page.next;
     }

@@ -32,7 +32,8 @@ bool MongoReader::is_marked(bson::Document stored) const {
   return destination_.deletes_softly() && stored[deleted_at_field];
 }
 
-Result<KeyPage> MongoReader::keys(const Route& route, const std::string& from, std::size_t limit) {
+Result<KeyPage> MongoReader::keys(const Route& route, const std::string& from, std::size_t limit,
+                                  Listing listing) {
   mongo::Connection connection = destination_.pool->connect();
   LC_ASSIGN(const mongo::ServerId primary, connection.select_primary());
   mongo::Queries queries = queries_on(connection, primary, route);
@@ -48,7 +49,7 @@ Result<KeyPage> MongoReader::keys(const Route& route, const std::string& from, s
   std::size_t taken = 0;
   for (std::size_t bytes = 0; taken < found.documents.size() && bytes < most_key_bytes; ++taken) {
     const bson::Document stored = found.documents[taken];
-    if (!is_marked(stored)) page.ids.emplace_back(stored["_id"]);
+    if (listing == Listing::with_marked || !is_marked(stored)) page.ids.emplace_back(stored["_id"]);
     bytes += stored.bytes().size();
   }
   if (!found.complete || taken < found.documents.size())

@@ -9,8 +9,8 @@ class MongoReader final : public TargetReader {
  public:
   explicit MongoReader(const Destination& destination) : destination_(destination) {}
 
-  [[nodiscard]] Result<KeyPage> keys(const Route& route, const std::string& from,
-                                     std::size_t limit) override;
+  [[nodiscard]] Result<KeyPage> keys(const Route& route, const std::string& from, std::size_t limit,
+                                     Listing listing) override;
   [[nodiscard]] Result<StoredDocuments> fetch(const Route& route,
                                               std::span<const bson::Value> ids) override;
   void render(bson::Document document, std::string& out) const override;

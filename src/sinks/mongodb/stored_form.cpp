@@ -25,4 +25,20 @@ bson::OwnedDocument soft_form(bson::Document document, std::optional<WallTime> d
   return stored.finish();
 }
 
+bson::OwnedDocument redacted(bson::Document stored, const FieldRules& rules, bool deletes_softly) {
+  bson::Builder plain;
+  std::optional<WallTime> deleted_at;
+  for (const auto& [name, value, bytes] : stored) {
+    if (deletes_softly && name == deleted_at_field) {
+      deleted_at.emplace(Duration(value.as_integer()));
+    } else {
+      plain.value(deletes_softly && clashes(name) ? name.substr(1) : name, value);
+    }
+  }
+  std::string kept;
+  rules.apply(plain.finish().view(), kept);
+  return deletes_softly ? soft_form(bson::Document(kept), deleted_at)
+                        : bson::OwnedDocument(std::move(kept));
+}
+
 }  // namespace leafcutter::mongo_sink

@@ -6,6 +6,7 @@
 
 #include "base/time.h"
 #include "bson/view.h"
+#include "rules/field_rules.h"
 
 /// How a document stands in a target with soft deletes. With others it stands as it is.
 namespace leafcutter::mongo_sink {
@@ -18,5 +19,9 @@ inline constexpr std::string_view deleted_at_field = "deleted_at";
 
 [[nodiscard]] bson::OwnedDocument soft_form(bson::Document document,
                                             std::optional<WallTime> deleted_at);
+
+/// A stored document after `rules`, still marked if it was.
+[[nodiscard]] bson::OwnedDocument redacted(bson::Document stored, const FieldRules& rules,
+                                           bool deletes_softly);
 
 }  // namespace leafcutter::mongo_sink

@@ -54,7 +54,8 @@ TargetWrites::TargetWrites(const Destination& destination, Transactions& transac
   puts_.reserve(writes.size());
   for (const Write& write : writes) {
     if (!write.document) {
-      removals_.push_back(&write);
+      if (write.redaction != nullptr) redactions_.push_back(&write);
+      if (write.deleted_at) removals_.push_back(&write);
     } else if (deletes_softly_) {
       stored_forms_.push_back(soft_form(*write.document, write.deleted_at));
       puts_.push_back({write.id, stored_forms_.back().view(), write.guess});
@@ -111,7 +112,13 @@ Result<bool> TargetWrites::send(Method method) {
   }
   // First, so that a unique value or a key under a collation is free for its next holder.
   LC_TRY(remove());
+  LC_TRY(redact(method));
   LC_TRY(probe(unknown, plan));
+  LC_TRY(carry_out(plan));
+  return plan.met_surprise;
+}
+
+Result<> TargetWrites::carry_out(const Plan& plan) {
   LC_TRY(delete_ids(plan.displaced));
   LC_TRY(
       send_statements("update", "updates", plan.replacements, [](Builder& updates, const Put* put) {
@@ -125,8 +132,32 @@ Result<bool> TargetWrites::send(Method method) {
       "insert", "documents", plan.inserts,
       [](Builder& documents, const Put* put) { documents.document("", put->document); }));
   LC_TRY(restore_empty_timestamps(plan.replacements));
-  LC_TRY(restore_empty_timestamps(plan.inserts));
-  return plan.met_surprise;
+  return restore_empty_timestamps(plan.inserts);
+}
+
+Result<> TargetWrites::redact(Method method) {
+  std::vector<bson::Value> ids;
+  ids.reserve(redactions_.size());
+  for (const Write* write : redactions_) ids.push_back(write->id);
+  auto write = redactions_.begin();
+  for (const auto run : in_runs(ids)) {
+    LC_ASSIGN(const Documents found, transactions_.queries(target_.name).find_by_ids(run));
+    if (!found.complete) return Failure({Remedy::reject, "too large to read back at once"});
+    std::deque<bson::OwnedDocument> documents;
+    std::deque<Put> puts;
+    Plan plan;
+    for (const std::optional<bson::Document>& stored : bson::match_ids(run, found.documents)) {
+      const FieldRules& rules = *(*write++)->redaction;
+      if (!stored) continue;
+      const bson::Document kept =
+          documents.emplace_back(redacted(*stored, rules, deletes_softly_)).view();
+      if (kept == *stored) continue;
+      const Put& put = puts.emplace_back(kept["_id"], kept, Guess::different);
+      method == Method::rewrite ? plan.rewrite(put) : plan.replace(put);
+    }
+    LC_TRY(carry_out(plan));
+  }
+  return {};
 }
 
 Result<> TargetWrites::withdraw() {

@@ -51,6 +51,8 @@ class TargetWrites {
   [[nodiscard]] Result<> probe(std::span<const Put* const> puts, Plan& plan);
   [[nodiscard]] Result<> delete_ids(std::span<const bson::Value> ids);
   [[nodiscard]] Result<> remove();
+  [[nodiscard]] Result<> redact(Method method);
+  [[nodiscard]] Result<> carry_out(const Plan& plan);
   [[nodiscard]] Result<> restore_empty_timestamps(std::span<const Put* const> puts);
 
   /// Sends `verb` with one statement for each item, in as many commands as their size needs.
@@ -64,6 +66,7 @@ class TargetWrites {
   std::deque<bson::OwnedDocument> stored_forms_;
   std::vector<Put> puts_;
   std::vector<const Write*> removals_;
+  std::vector<const Write*> redactions_;
 };
 
 }  // namespace leafcutter::mongo_sink

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "bson/from_json.h"
 #include "bson/json.h"
 #include "bson/spelling.h"
 #include "sinks/sqlite/row_key.h"
@@ -47,8 +48,27 @@ Result<> RowWriter::apply(const Write& write, std::string& json) {
   const std::optional<Cell> key = row_of_id(write.id, mark_.key_type, key_);
   if (!key) return {};
   if (write.document) return put(write, *key, json);
+  if (write.redaction != nullptr) LC_TRY(redact(*write.redaction, *key));
+  if (!write.deleted_at) return {};
   if (!marks_deletes_) return database_.run(remove_sql_, {*key});
-  return database_.run(mark_sql_, {iso_time(write.deleted_at.value_or(WallTime())), *key});
+  return database_.run(mark_sql_, {iso_time(*write.deleted_at), *key});
+}
+
+Result<> RowWriter::redact(const FieldRules& rules, const Cell& key) {
+  const std::string table = quote_name(target_);
+  std::optional<bson::OwnedDocument> stored;
+  LC_TRY(
+      database_.scan(fmt::format("SELECT doc FROM {} WHERE id IS ?", table), {key}, [&](Row row) {
+        // Of a text that cannot be read, nothing is known to be allowed.
+        stored = bson::from_plain_json(row.bytes(0)).value_or(bson::OwnedDocument());
+        return false;
+      }));
+  if (!stored) return {};
+  std::string redacted;
+  rules.apply(stored->view(), redacted);
+  if (!stored->empty() && redacted == stored->view().bytes()) return {};
+  return database_.run(fmt::format("UPDATE {} SET doc = ? WHERE id IS ?", table),
+                       {bson::to_plain_json(bson::Document(redacted).as_value()), key});
 }
 
 Result<> RowWriter::put(const Write& write, const Cell& key, std::string& json) {

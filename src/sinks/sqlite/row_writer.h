@@ -21,6 +21,7 @@ class RowWriter {
 
  private:
   Result<> put(const Write& write, const Cell& key, std::string& json);
+  Result<> redact(const FieldRules& rules, const Cell& key);
 
   Database& database_;
   std::string target_;

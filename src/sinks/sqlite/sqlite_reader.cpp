@@ -23,12 +23,12 @@ struct LiveRows {
   bson::KeyType bare;
 };
 
-Result<std::optional<LiveRows>> live_rows(Database& database, const Route& route, Deletes deletes) {
+Result<std::optional<LiveRows>> live_rows(Database& database, const Route& route,
+                                          bool skips_marked) {
   LC_ASSIGN(const Table table, look_at(database, route.target));
   if (!table.exists) return std::nullopt;
   if (!table.has_our_shape) return misshapen(database, route.target);
-  // Once deletes are no longer soft, marked rows must show, so that a resync removes them.
-  const bool hides_marked = deletes == Deletes::soft && table.has_deleted_at;
+  const bool hides_marked = skips_marked && table.has_deleted_at;
   return LiveRows{.clause = fmt::format("FROM {} WHERE {}", quote_name(route.target),
                                         hides_marked ? "deleted_at IS NULL" : "1"),
                   .bare = table.mark ? table.mark->key_type : bson::KeyType::none};
@@ -73,10 +73,13 @@ void Reader::close() {
   database_.reset();
 }
 
-Result<KeyPage> Reader::keys(const Route& route, const std::string& from, std::size_t limit) {
+Result<KeyPage> Reader::keys(const Route& route, const std::string& from, std::size_t limit,
+                             Listing listing) {
   KeyPage page;
   const auto list = [&](Database& database) -> Result<> {
-    LC_ASSIGN(const std::optional<LiveRows> rows, live_rows(database, route, deletes_));
+    // Once deletes are no longer soft, marked rows must show, so that a resync removes them.
+    const bool skips_marked = deletes_ == Deletes::soft && listing == Listing::live;
+    LC_ASSIGN(const std::optional<LiveRows> rows, live_rows(database, route, skips_marked));
     if (!rows) return {};
     std::size_t bytes = 0;
     return scan_keys(database, *rows, from, [&](Row row) {
@@ -99,7 +102,8 @@ Result<StoredDocuments> Reader::fetch(const Route& route, std::span<const bson::
   StoredDocuments stored{.owner = texts};
   stored.documents.resize(ids.size());
   const auto load = [&](Database& database) -> Result<> {
-    LC_ASSIGN(const std::optional<LiveRows> rows, live_rows(database, route, deletes_));
+    LC_ASSIGN(const std::optional<LiveRows> rows,
+              live_rows(database, route, deletes_ == Deletes::soft));
     if (!rows) return {};
     const std::string select = fmt::format("SELECT doc {} AND id IS ?", rows->clause);
     std::string buffer;

@@ -14,7 +14,8 @@ class Reader final : public TargetReader {
  public:
   Reader(std::filesystem::path path, Deletes deletes) : path_(std::move(path)), deletes_(deletes) {}
 
-  Result<KeyPage> keys(const Route& route, const std::string& from, std::size_t limit) override;
+  Result<KeyPage> keys(const Route& route, const std::string& from, std::size_t limit,
+                       Listing listing) override;
   Result<StoredDocuments> fetch(const Route& route, std::span<const bson::Value> ids) override;
   void render(bson::Document document, std::string& out) const override;
   [[nodiscard]] std::vector<std::string> differing_paths(std::string_view expected,
