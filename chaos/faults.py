@@ -9,6 +9,7 @@ from random import Random
 from pymongo.errors import PyMongoError
 
 from chaos.mirror import ACCOUNTS, REGIONS, Mirror
+from harness.leafcutter import RESYNC_BEGUN
 from harness.proxy import Proxy
 from harness.replica_set import ReplicaSet
 from harness.server import Document
@@ -119,4 +120,6 @@ def lose_history(mirror: Mirror, roll_oplog: Callable[[], None], _: Random) -> N
     mirror.leafcutter.run_once()
     time.sleep(0.3)
     roll_oplog()
+    mirror.has_lost_history = True
     mirror.start()
+    mirror.process.wait_for_log(RESYNC_BEGUN)

@@ -8,7 +8,7 @@ from pymongo.errors import PyMongoError
 
 from harness.copies import MongoCopy, SqliteCopy
 from harness.deployment import Deployment
-from harness.leafcutter import STARTED, Leafcutter
+from harness.leafcutter import RESYNC_BEGUN, STARTED, Leafcutter
 from harness.leaks import collections_holding, files_holding
 from harness.naive_rules import Rules
 from harness.oracle import wait_until_equal
@@ -36,6 +36,7 @@ class Mirror:
     ) -> None:
         self.database = source.connect(source.uri(w="majority")).shop
         self.comparisons = 0
+        self.has_lost_history = False
         self.slowest_delivery_seconds = 0.0
         self._target = target
         self._sqlite_path = folder / "copy.db"
@@ -130,8 +131,15 @@ class Mirror:
                     timeout=_PATIENCE_SECONDS,
                     worker=self.process,
                 )
+        self._check_resyncs()
         self.comparisons += 1
         self.writer.start()
+
+    def _check_resyncs(self) -> None:
+        """One that no roll-over called for could have mended a loss before a comparison saw it."""
+        for line in self.leafcutter.logs.splitlines():
+            if RESYNC_BEGUN in line and not (self.has_lost_history and "oplog" in line):
+                raise AssertionError(f"a resync without cause: {line}")
 
     def search_for_secrets(self) -> None:
         """In SQLite's files, the state, the logs, and the target's collections and oplog."""

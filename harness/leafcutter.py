@@ -14,6 +14,7 @@ import yaml
 from harness.process import Process
 
 STARTED = "following changes"
+RESYNC_BEGUN = "resync of"
 
 
 @dataclass(frozen=True)
