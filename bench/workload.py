@@ -8,11 +8,11 @@ from functools import cache
 from random import Random
 from typing import Any
 
+import bson
+from bson import Decimal128, Int64, ObjectId
 from bson.raw_bson import RawBSONDocument
 from pymongo import UpdateOne
 
-import bson
-from bson import Decimal128, Int64, ObjectId
 from harness.server import Collection, Document
 
 EXCLUDED = ["email", "passwordHash"]

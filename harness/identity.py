@@ -5,6 +5,7 @@ import struct
 from decimal import Context, Decimal
 
 from bson import Decimal128
+
 from harness.plain_json import is_uuid, plain_value
 from harness.raw_bson import Field, Kind, document_of, fields_of, integer, string_bytes
 

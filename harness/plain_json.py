@@ -10,6 +10,7 @@ from itertools import count
 from typing import Any
 
 from bson import Decimal128
+
 from harness.raw_bson import Field, Kind, fields_of, integer, string_bytes
 
 _OLD_BINARY, _UUID = 2, 4

@@ -28,8 +28,16 @@ def _kill_leftovers() -> None:
 
 def unwind_on_signals() -> None:
     """Makes Ctrl-C and SIGTERM leave `with` blocks quietly, which stops servers and tidies up."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda received, _frame: sys.exit(128 + received))
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def unwind(received: int, _frame: object) -> None:
+        # A second signal would cut the tidying short.
+        for number in numbers:
+            signal.signal(number, signal.SIG_IGN)
+        sys.exit(128 + received)
+
+    for number in numbers:
+        signal.signal(number, unwind)
 
 
 class Process:

@@ -3,9 +3,9 @@
 import secrets
 from typing import Any
 
+from bson import Timestamp
 from pymongo.errors import PyMongoError
 
-from bson import Timestamp
 from harness.deployment import Deployment
 from harness.server import Document, Server
 from harness.waiting import wait_for

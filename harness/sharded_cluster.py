@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from bson import MinKey
+
 from harness.deployment import Deployment
 from harness.replica_set import AMPLE_OPLOG_MB, ReplicaSet
 from harness.server import Collection, Document, Server

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Self
 
+from bson import Decimal128, Int64
 from pymongo.client_session import ClientSession
 from pymongo.errors import DuplicateKeyError, PyMongoError
 
-from bson import Decimal128, Int64
 from harness.server import Collection, Document
 
 SECRET = "PLANTED-SECRET"

@@ -3,9 +3,9 @@
 import socket
 import struct
 
+import bson
 from bson.codec_options import CodecOptions, DatetimeConversion
 
-import bson
 from harness.server import Document
 
 _HEADER_BYTES = 16
