@@ -40,6 +40,9 @@ class Engine {
   [[nodiscard]] std::size_t held_bytes() const { return budget_.held(); }
 
  private:
+  /// The simulation disables a safeguard through this, to show that it would notice the loss.
+  friend struct EngineSaboteur;
+
   /// What serves one sink, besides the stream.
   struct Chores {
     Chores(const Wiring& wiring, Outlet& outlet, Sequencer& sequencer, const MemoryBudget& budget,
