@@ -30,8 +30,10 @@ class MemoryBudget {
   [[nodiscard]] bool admits_stream() const { return held() < limit_ / 8 * 3; }
   [[nodiscard]] bool admits_copy() const { return held() < limit_ / 16 * 5; }
 
-  /// The size to aim at for one reply, and for all that is being written at once.
-  [[nodiscard]] std::size_t portion() const { return limit_ / 8; }
+  /// The size to aim at for one reply.
+  [[nodiscard]] std::size_t reply_bytes() const { return limit_ / 16; }
+  /// For all that is being written at once.
+  [[nodiscard]] std::size_t round_bytes() const { return limit_ / 8; }
 
  private:
   std::size_t limit_;
@@ -42,28 +44,25 @@ class MemoryBudget {
 class ReplySizer {
  public:
   explicit ReplySizer(std::size_t aim_bytes)
-      // Replies end at 16 MiB; well short of that, few are cut off.
-      : aim_bytes_(std::min(aim_bytes, 8 * mebibyte)) {}
+      // Replies end at 16 MiB, and the driver rounds its buffers up to a power of two.
+      : aim_bytes_(std::min(aim_bytes, 8 * mebibyte) / 8 * 7) {}
 
-  [[nodiscard]] std::size_t count() const {
-    return std::max<std::size_t>(1, aim_bytes_ / item_bytes_);
-  }
+  [[nodiscard]] std::size_t count() const { return count_; }
 
   void observe(std::size_t bytes, std::size_t items) {
     if (items == 0) return;
-    // Quick to shrink the count and slower to raise it, since sizes come mixed.
-    item_bytes_ = std::max(bytes / items + overhead_bytes, item_bytes_ / 8);
+    // A few small items say little about the next thousand.
+    const std::size_t trusted = std::max(32 * items, count_ / 2);
+    count_ = std::clamp<std::size_t>(aim_bytes_ / (bytes / items + overhead_bytes), 1, trusted);
   }
 
   /// After a reply for `items` that did not fit.
-  void halve(std::size_t items) {
-    item_bytes_ = std::max(item_bytes_, aim_bytes_ / std::max<std::size_t>(1, items / 2) + 1);
-  }
+  void halve(std::size_t items) { count_ = std::clamp<std::size_t>(items / 2, 1, count_); }
 
  private:
   static constexpr std::size_t overhead_bytes = 128;
   std::size_t aim_bytes_;
-  std::size_t item_bytes_ = 16 * kibibyte;
+  std::size_t count_ = 4;
 };
 
 }  // namespace leafcutter

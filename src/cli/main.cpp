@@ -55,6 +55,16 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   add(*rejects, "retry", "Send them again, as the source has them now", retry_rejects);
 }
 
+/// Replies of megabytes are allocated on one thread and freed on another. An arena for each thread
+/// would hoard them beyond the budget, and fresh pages for each would double the program's CPU time.
+void keep_freed_memory_in_one_place() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): no other thread exists yet.
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_THRESHOLD, 6 * mebibyte);
+  mallopt(M_TRIM_THRESHOLD, 16 * mebibyte);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
 Exit report(const Error& error) {
   if (error.cause != Cause::bad_input) {
     log::error("{}", error.text());
@@ -84,7 +94,11 @@ Exit run_program(int argc, char** argv) {
 }  // namespace leafcutter::cli
 
 int main(int argc, char** argv) {
+  leafcutter::cli::keep_freed_memory_in_one_place();
   // A connection that the server has closed is an error to retry, not a reason to die.
   std::signal(SIGPIPE, SIG_IGN);
-  return static_cast<int>(leafcutter::cli::run_program(argc, argv));
+  leafcutter::cli::Exit exit = leafcutter::cli::run_program(argc, argv);
+  if (std::fflush(stdout) != 0) exit = leafcutter::cli::Exit::failed;
+  // Threads may still be closing connections, so no library may be torn down under them.
+  std::_Exit(static_cast<int>(exit));
 }

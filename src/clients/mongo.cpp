@@ -5,6 +5,7 @@
 
 #include <mutex>
 #include <span>
+#include <thread>
 
 #include "bson/builder.h"
 #include "clients/mongo_errors.h"
@@ -159,7 +160,11 @@ Result<std::unique_ptr<Pool>> Pool::open(const std::string& uri, const Location&
 }
 
 Pool::Pool(std::unique_ptr<Handles> handles) : handles_(std::move(handles)) {}
-Pool::~Pool() = default;
+
+Pool::~Pool() {
+  // The driver takes up to half a second to stop its monitors, which nobody need wait for.
+  std::thread([handles = std::move(handles_)] {}).detach();
+}
 
 Connection Pool::connect() const { return Connection(*this); }
 Duration Pool::timeout() const { return handles_->timeout; }

@@ -41,10 +41,12 @@ struct Change {
   std::uint64_t hash = 0;  ///< Of the collection's name and the id.
   bson::Document document;
   WallTime time;
+  std::optional<ClusterTime> event_time;  ///< If it comes from the stream.
   const FieldRules* redaction = nullptr;  ///< For the stored version, if that stays.
   Action action = Action::put;
   Guess guess = Guess::different;
   bool is_copied = false;  ///< From a chunk of a copy.
+  bool is_looked_up = false;
 
   [[nodiscard]] bool needs_lookup() const {
     return action == Action::look_up || action == Action::refresh;

@@ -82,7 +82,7 @@ std::shared_ptr<Copier::Copy> Copier::begin_copy() {
     auto copy =
         std::make_shared<Copy>(Copy{.read = {.name = *name, .uuid = wanted.uuid},
                                     .ranges = {wanted.to_copy.begin(), wanted.to_copy.end()},
-                                    .sizer = ReplySizer(budget_.portion() / 2),
+                                    .sizer = ReplySizer(budget_.reply_bytes()),
                                     .copied = wanted.copied});
     for (const Outlet& outlet : outlets_) {
       if (!is_waiting(outlet, *name)) continue;
@@ -132,7 +132,7 @@ void Copier::start_chunk(Slot& slot) {
         return unless_replaced(source.scan(read, range, limit));
       },
       [this, &slot, began_after = sequencer_.last_step(),
-       reserved = budget_.charge(budget_.portion() / 2)](std::optional<Documents> chunk) {
+       reserved = budget_.charge(budget_.reply_bytes())](std::optional<Documents> chunk) {
         if (!chunk) return pause(*slot.copy);
         if (!is_stopped_) admit_chunk(slot, *std::move(chunk), began_after);
       });

@@ -26,7 +26,7 @@ Engine::Engine(const Wiring& wiring, Start start, bool once)
 Outlets Engine::make_outlets(std::vector<SinkStart> sinks) {
   Outlets outlets;
   for (SinkStart& sink : sinks) {
-    outlets.emplace_back(wiring_, outlets.size(), std::move(sink), budget_.portion() / sinks.size(),
+    outlets.emplace_back(wiring_, outlets.size(), std::move(sink), budget_.round_bytes() / sinks.size(),
                          addresses_, give_up_);
   }
   return outlets;

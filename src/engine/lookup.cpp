@@ -15,6 +15,7 @@ Result<> ask(Source& source, const Read& read, bson::Document stages,
       ++offset;
     }
     answers.found += reply->documents.size();
+    answers.reached = reply->reached;
     answers.buffers.take(std::move(reply->buffers));
     answers.complete = answers.complete && reply->complete;
     return {};

@@ -23,6 +23,7 @@ struct Answers {
   Buffers buffers;
   std::vector<Answer> each;  ///< In the order of the ids.
   std::size_t found = 0;
+  ClusterTime reached;
   bool complete = true;  ///< If not, ask again for fewer: what is missing may well exist.
 };
 

@@ -76,6 +76,7 @@ Result<LookupPlan::Outcome> LookupPlan::run(Source& source, ClusterTime not_befo
     }
     outcome.buffers.take(std::move(answers->buffers));
     outcome.found += answers->found;
+    outcome.reached = std::max(outcome.reached, answers->reached);
     outcome.complete = answers->complete;
     outcome.answers.emplace_back(std::move(answers->each));
   }
@@ -92,6 +93,7 @@ std::vector<BindingRef> LookupPlan::apply(const Outcome& outcome, std::span<Chan
       const Answer& answer = (*answers)[id];
       change.action = settled(change, answer.presence);
       change.document = answer.document;
+      change.is_looked_up = answer.presence == Presence::found;
     } else {
       change.action = Action::skip;
       if (!std::ranges::contains(replaced, change.binding)) replaced.push_back(change.binding);

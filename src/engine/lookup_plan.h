@@ -16,6 +16,7 @@ class LookupPlan {
   struct Outcome {
     Buffers buffers;
     std::size_t found = 0;
+    ClusterTime reached;
     bool complete = true;
     /// For each query; nothing where the collection has been replaced.
     std::vector<std::optional<std::vector<Answer>>> answers;

@@ -14,7 +14,7 @@ Reader::Reader(const Wiring& wiring, Sequencer& sequencer, const MemoryBudget& b
       polls_(polls),
       stream_(wiring.source.stream(sequencer.position().time)),
       reading_(wiring.scheduler, wiring.patience, source_subject, give_up),
-      sizer_(budget.portion()) {}
+      sizer_(budget.reply_bytes()) {}
 
 void Reader::pump() {
   if (is_stopped_ || !reading_.is_ready() || !budget_.admits_stream() ||

@@ -21,7 +21,7 @@ Sequencer::Sequencer(const Wiring& wiring, Outlets& outlets, const MemoryBudget&
       budget_(budget),
       source_is_sharded_(source_is_sharded),
       looking_up_(wiring.scheduler, wiring.patience, source_subject, give_up),
-      sizer_(budget.portion()) {
+      sizer_(budget.reply_bytes()), fresh_(budget.reply_bytes()) {
   position_ = outlets.front().ledger.checkpoint().position;
   for (const Outlet& outlet : outlets) {
     const Position& saved = outlet.ledger.checkpoint().position;
@@ -62,8 +62,9 @@ std::uint64_t Sequencer::admit(Step step) {
 void Sequencer::pump() {
   const auto is_idle = [](const Outlet& outlet) { return outlet.delivery.is_idle(); };
   while (!waiting_.empty() && looking_up_.is_ready()) {
-    const Waiting& front = waiting_.front();
+    Waiting& front = waiting_.front();
     const auto rest = std::span(front.step.changes).subspan(front.next);
+    if (!std::exchange(front.is_sifted, true)) skip_what_is_fresh(rest);
     if (std::ranges::none_of(rest, &Change::needs_lookup)) {
       hand_over(rest.size(), std::shared_ptr(front.owner));
     } else if (budget_.admits_lookup() || std::ranges::all_of(outlets_, is_idle)) {
@@ -75,17 +76,29 @@ void Sequencer::pump() {
   }
 }
 
+void Sequencer::skip_what_is_fresh(std::span<Change> changes) {
+  for (Change& change : changes) {
+    if (!change.needs_lookup()) {
+      fresh_.forget(change);
+    } else if (fresh_.already_holds(change)) {
+      change.action = Action::skip;
+    }
+  }
+}
+
 void Sequencer::start_lookups(LookupPlan plan) {
   const Waiting& front = waiting_.front();
+  lookups_as_of_ = std::max({lookups_as_of_, front.floor, source_reached_});
   auto shared = std::make_shared<const LookupPlan>(std::move(plan));
   looking_up_.start(
-      [shared, &source = wiring_.source, floor = front.floor, most_bytes = 2 * budget_.portion(),
+      [shared, &source = wiring_.source, floor = lookups_as_of_, most_bytes = 2 * budget_.reply_bytes(),
        ids = front.owner] { return shared->run(source, floor, most_bytes); },
       [this, shared](LookupPlan::Outcome outcome) { finish_lookups(*shared, std::move(outcome)); });
 }
 
 void Sequencer::finish_lookups(const LookupPlan& plan, LookupPlan::Outcome outcome) {
-  sizer_.observe(outcome.buffers.bytes, outcome.found);
+  sizer_.observe(outcome.buffers.bytes, outcome.complete ? plan.keys() : outcome.found);
+  source_reached_ = outcome.reached;
   if (!outcome.complete) return sizer_.halve(plan.keys());
   Waiting& front = waiting_.front();
   const auto rest = std::span(front.step.changes).subspan(front.next);
@@ -102,6 +115,11 @@ void Sequencer::hand_over(std::size_t count, const std::shared_ptr<const void>& 
   std::vector<Parcel> parcels(outlets_.size());
   for (Change& change : std::span(front.step.changes).subspan(front.next, count)) {
     if (change.action == Action::skip) continue;
+    if (change.is_looked_up && lookups_as_of_ > front.floor) {
+      fresh_.remember(change, lookups_as_of_);
+    } else {
+      fresh_.forget(change);
+    }
     Parcel& parcel = parcels[change.binding->sink];
     if (parcel.changes.empty()) parcel.changes.reserve(count / outlets_.size());
     parcel.changes.push_back(std::move(change));

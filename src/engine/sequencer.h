@@ -6,6 +6,7 @@
 #include "base/budget.h"
 #include "engine/activity.h"
 #include "engine/change.h"
+#include "engine/fresh_keys.h"
 #include "engine/lookup_plan.h"
 #include "engine/outlet.h"
 #include "engine/touched_keys.h"
@@ -42,8 +43,10 @@ class Sequencer {
     std::uint64_t number = 0;
     ClusterTime floor;
     std::size_t next = 0;
+    bool is_sifted = false;
   };
 
+  void skip_what_is_fresh(std::span<Change> changes);
   void start_lookups(LookupPlan plan);
   void finish_lookups(const LookupPlan& plan, LookupPlan::Outcome outcome);
   void hand_over(std::size_t count, const std::shared_ptr<const void>& owner);
@@ -55,9 +58,12 @@ class Sequencer {
   Activity looking_up_;
   ReplySizer sizer_;
   TouchedKeys touched_;
+  FreshKeys fresh_;
   std::deque<Waiting> waiting_;
   Position position_;
   ClusterTime floor_;
+  ClusterTime lookups_as_of_;  ///< Never falls, so no lookup brings an older version than the last.
+  ClusterTime source_reached_;
   std::uint64_t last_step_ = 0;
 };
 

@@ -100,6 +100,8 @@ struct Documents {
   Buffers buffers;
   std::vector<bson::Document> documents;
   bool complete = true;  ///< False if there is more than was asked for or than a reply holds.
+  /// A time that the server had reached, so that a later read need not wait for it. May be zero.
+  ClusterTime reached;
 };
 
 struct CopyPlan {
