@@ -15,6 +15,9 @@ from harness.server import Document
 from support.mirror import Mirror
 from support.sinks import SINKS, Sink
 
+# With less, a server may refuse a document of 16 MiB as too large for its cache.
+CACHE_GB = 1
+
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     """Runs a test on every sink, or on those that `@pytest.mark.sinks(...)` names."""
@@ -25,19 +28,19 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 @pytest.fixture(scope="session")
 def source_server() -> Iterator[ReplicaSet]:
-    with ReplicaSet() as server:
+    with ReplicaSet(cache_gb=CACHE_GB) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def target_server() -> Iterator[ReplicaSet]:
-    with ReplicaSet() as server:
+    with ReplicaSet(cache_gb=CACHE_GB) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def standalone_server() -> Iterator[Standalone]:
-    with Standalone() as server:
+    with Standalone(cache_gb=CACHE_GB) as server:
         yield server
 
 

@@ -209,9 +209,7 @@ def test_the_source_itself_is_refused_as_a_target(mirror, db, source, adopt):
     mirror.set_up(
         {"users": {"exclude": ["password"]}}, sink=itself | {"target": "{db}.{collection}"}
     )
-    refusal = mirror.command("run")
-    assert refusal.status in (1, 2)
-    assert "source" in refusal.stderr
+    assert "is the source itself" in mirror.command("run").expect(1).stderr
     assert db.list_collection_names() == ["users"]
     assert list(db.users.find()) == [{"_id": 1, "password": "x"}]
 
@@ -220,5 +218,5 @@ def test_the_source_itself_is_refused_as_a_target(mirror, db, source, adopt):
 def test_a_target_that_the_patterns_would_watch_is_refused(mirror, db, source):
     db.users.insert_one({"_id": 1})
     mirror.set_up(sink={"uri": source.uri(), "target": "{db}.{collection}_copy"})
-    assert mirror.command("run").status in (1, 2)
+    assert "is the source itself" in mirror.command("run").expect(1).stderr
     assert db.list_collection_names() == ["users"]

@@ -77,6 +77,19 @@ def test_updates_are_looked_up_together_and_once_for_each_key(mirror, db, source
     assert "updateLookup" not in str(commands)
 
 
+def test_run_once_does_not_wait_for_an_idle_source_to_write(mirror, db, source):
+    admin = source.client.admin
+    admin.command("setParameter", writePeriodicNoops=False)
+    try:
+        for key in (1, 2):
+            db.users.insert_one({"_id": key})
+            mirror.run_once(timeout=30)
+            mirror.assert_equal("users")
+        mirror.run_once(timeout=30)
+    finally:
+        admin.command("setParameter", writePeriodicNoops=True)
+
+
 def test_source_batch_limits_the_events_asked_for(mirror, db, source_proxy):
     commands = source_proxy.record()
     mirror.set_up(source={"batch": 7})

@@ -7,7 +7,6 @@ import pytest
 from harness import oracle
 from harness.traffic import RandomWriter
 from harness.waiting import wait_for
-from support.commands import verb
 
 MIB = 2**20
 
@@ -78,21 +77,21 @@ def test_the_smallest_batches_lose_nothing(mirror, db, limit):
     mirror.wait_until_equal("users")
 
 
-def test_memory_stays_within_the_budget_while_the_sink_is_stalled(mirror, db, sink, source_proxy):
+def test_memory_stays_within_the_budget_while_the_sink_is_stalled(mirror, db, sink):
     budget, document, program = 32 * MIB, 4_000_000, 40 * MIB
     sink.make_stallable()
-    db.blobs.insert_one({"_id": "first"})
+    db.blobs.insert_one({"_id": 0})
     mirror.set_up(memory=f"{budget}B")
     worker = mirror.start()
-    mirror.wait_until_equal("blobs")
-    commands = source_proxy.record()
+    worker.wait_for_log("copied")
+    idle = worker.peak_rss_bytes
 
     with sink.stalled():
-        # Five times the budget.
-        for n in range(40):
-            db.blobs.replace_one({"_id": n % 20}, {"n": n, "pad": "x" * document}, upsert=True)
-        wait_for(lambda: "getMore" in map(verb, commands), "the stream to be read")
+        for n in range(1, 5 * budget // document):
+            db.blobs.insert_one({"_id": n, "pad": "x" * document})
+        wait_for(lambda: worker.peak_rss_bytes > idle + 2 * document, "the stream to be read")
+    # The sink still gets them all, but the oracle need not read them back.
     db.blobs.delete_many({"_id": {"$gt": 2}})
-    db.blobs.insert_one({"_id": "last"})
-    mirror.wait_until_equal("blobs", timeout=120)
+    db.after.insert_one({"_id": 1})
+    mirror.wait_until_equal("after", "blobs", timeout=120)
     assert worker.peak_rss_bytes < budget + program + 8 * document

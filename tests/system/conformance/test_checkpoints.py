@@ -117,8 +117,9 @@ def test_a_restart_inside_a_transaction_ends_at_its_last_version(
     mirror.set_up(source={"batch": 1})
     worker = mirror.start()
     worker.wait_for_log("copied")
-    worker.kill()
     before = source.now()
+    wait_for_checkpoint(mirror, before)
+    worker.kill()
     with source.client.start_session() as session, session.start_transaction():
         db.users.insert_one({"_id": 1, "version": 1}, session=session)
         db.users.update_one({"_id": 1}, {"$set": {"version": 2}}, session=session)

@@ -14,8 +14,6 @@ from harness.leaks import collections_holding
 from harness.proxy import Proxy
 from harness.server import Document
 
-WRITE_COMMANDS = ("insert", "update", "delete", "bulkWrite", "commitTransaction")
-
 
 class Sink(ABC):
     """One test's own destination. Targets are named after their collections."""
