@@ -1,0 +1,1 @@
+"""Real deployments, as source and as target."""
