@@ -1,0 +1,1 @@
+"""Proving the copy, and healing it."""
