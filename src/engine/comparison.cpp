@@ -45,7 +45,7 @@ Result<Comparison::Chunk> Comparison::compare_range(KeyRange range, std::size_t 
   const bool has_stages = !binding->route.stages.empty();
   const Read read{binding->route.source, binding->uuid, not_before, has_stages};
   LC_ASSIGN(const Documents scanned, source.scan(read, range, limit));
-  Chunk chunk{.documents = scanned.documents.size(), .bytes = scanned.buffers.bytes};
+  Chunk chunk{.documents = scanned.documents.size()};
   std::vector<bson::Value> ids;
   std::vector<Answer> expected;
   for (const bson::Document document : scanned.documents) {
@@ -53,13 +53,15 @@ Result<Comparison::Chunk> Comparison::compare_range(KeyRange range, std::size_t 
     expected.push_back({Presence::found, document});
   }
   if (has_stages) {
-    LC_ASSIGN(chunk.differences, compare_keys(ids));
+    LC_ASSIGN(chunk, compare_keys(ids));
     // The pass over the target's keys finds these.
     std::erase_if(chunk.differences,
                   [](const Difference& each) { return each.kind == Mismatch::extra; });
   } else {
     LC_TRY(compare(*this, ids, expected, chunk.differences));
   }
+  chunk.scanned = ids.size();
+  chunk.bytes = scanned.buffers.bytes;
   if (!scanned.complete) {
     range.skip_through(ids.back());
     chunk.rest = std::move(range);
@@ -67,9 +69,9 @@ Result<Comparison::Chunk> Comparison::compare_range(KeyRange range, std::size_t 
   return chunk;
 }
 
-Result<std::vector<Difference>> Comparison::compare_keys(std::span<const bson::Value> ids) const {
+Result<Comparison::Chunk> Comparison::compare_keys(std::span<const bson::Value> ids) const {
   const Read read{binding->route.source, binding->uuid, not_before};
-  std::vector<Difference> differences;
+  Chunk chunk;
   for (ReplySizer sizer(4 * mebibyte); !ids.empty();) {
     const auto part = ids.first(std::min(ids.size(), sizer.count()));
     Answers answers{.each = std::vector<Answer>(part.size())};
@@ -81,10 +83,11 @@ Result<std::vector<Difference>> Comparison::compare_keys(std::span<const bson::V
       sizer.halve(part.size());
       continue;
     }
-    LC_TRY(compare(*this, part, answers.each, differences));
+    LC_TRY(compare(*this, part, answers.each, chunk.differences));
+    chunk.documents += answers.found;
     ids = ids.subspan(part.size());
   }
-  return differences;
+  return chunk;
 }
 
 }  // namespace leafcutter

@@ -36,7 +36,8 @@ struct Comparison {
 
   struct Chunk {
     std::vector<Difference> differences;
-    std::size_t documents = 0;
+    std::size_t documents = 0;  ///< That should be in the copy.
+    std::size_t scanned = 0;
     std::size_t bytes = 0;
     std::optional<KeyRange> rest;
   };
@@ -44,7 +45,7 @@ struct Comparison {
   /// Finds what is missing or different among the first documents of `range`.
   [[nodiscard]] Result<Chunk> compare_range(KeyRange range, std::size_t limit) const;
   /// Finds every kind of difference among distinct `ids`.
-  [[nodiscard]] Result<std::vector<Difference>> compare_keys(
+  [[nodiscard]] Result<Chunk> compare_keys(
       std::span<const bson::Value> ids) const;
 };
 

@@ -17,6 +17,7 @@ std::uint64_t Ledger::generation(const Namespace& name) const {
 }
 
 void Ledger::start_over(const Namespace& name, CollectionState state) {
+  if (state.uuid.empty() && state.is_whole()) ++resyncs_ended_;
   checkpoint_.collections[name] = std::move(state);
   ++generations_[name];
   ++sweep_triggers_;
@@ -97,7 +98,7 @@ void Ledger::progressed(const Namespace& name) {
     news_.push_back(fmt::format("{} {}: {} documents read",
                                 now.reason.empty() ? "copied" : "resynced", name.text(),
                                 now.copied));
-    now.reason.clear();
+    if (!std::exchange(now.reason, {}).empty()) ++resyncs_ended_;
   }
   changed(name);
 }

@@ -33,6 +33,9 @@ class Ledger {
   /// Rises whenever a sweep may have become due.
   [[nodiscard]] std::uint64_t sweep_triggers() const { return sweep_triggers_; }
 
+  /// Rises when a resync ends, or a drop that needs none.
+  [[nodiscard]] std::uint64_t resyncs_ended() const { return resyncs_ended_; }
+
   [[nodiscard]] const std::set<Namespace>& to_copy() const { return to_copy_; }
   /// Those that are copied, and wait for their sweep.
   [[nodiscard]] const std::set<Namespace>& to_sweep() const { return to_sweep_; }
@@ -65,6 +68,7 @@ class Ledger {
   std::set<std::string> changed_lineage_;
   std::vector<std::string> news_;
   std::uint64_t sweep_triggers_ = 0;
+  std::uint64_t resyncs_ended_ = 0;
   std::uint64_t version_ = 1;  // The new epoch is a change.
   std::uint64_t taken_version_ = 0;
 };

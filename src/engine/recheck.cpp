@@ -33,7 +33,7 @@ Result<std::vector<Difference>> compare_again(const Wiring& wiring, const Persis
     const std::vector ids(keys.begin(), keys.end());
     LC_ASSIGN(auto found, persist(subject_of(wiring.config.sinks[sink]),
                                   [&] { return unless_replaced(comparison.compare_keys(ids)); }));
-    if (found) std::ranges::move(*found, std::back_inserter(differences));
+    if (found) std::ranges::move(found->differences, std::back_inserter(differences));
   }
   return differences;
 }

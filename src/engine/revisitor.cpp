@@ -15,12 +15,14 @@ struct Poll {
   const std::string& sink;
   std::vector<ParkedKey> expired;
   bool includes_conflicts;
+  bool includes_refused;
   WallTime due_by;
   WallTime now;
 
   [[nodiscard]] Result<std::vector<ParkedKey>> run(Store& store) const {
     if (!expired.empty()) LC_TRY(store.unpark(expired));
     if (includes_conflicts) LC_TRY(store.make_due(sink, Parking::conflict, due_by));
+    if (includes_refused) LC_TRY(store.make_due(sink, Parking::refused, due_by));
     LC_ASSIGN(auto keys, store.due(sink, due_by, keys_per_page));
     // They stay due until a write settles them, so a crash loses no refresh.
     for (ParkedKey& key : keys) key.due = now + std::clamp<Duration>(now - key.since, 1s, 1min);
@@ -51,10 +53,13 @@ void Revisitor::pump() {
   }
   const WallTime now = wiring_.scheduler.wall_time();
   const bool is_concluding = concluding_since_.has_value();
-  Poll poll{outlet_.settings.name, expired_, is_concluding && !conflicts_are_due_,
+  // A parked document may have gone meanwhile, and no sweep finds what the target never had.
+  const std::uint64_t resyncs = outlet_.ledger.resyncs_ended();
+  Poll poll{outlet_.settings.name, expired_, is_concluding && !conflicts_are_due_, resyncs != seen_resyncs_,
             concluding_since_.value_or(now), now};
   polling_.start([&store = wiring_.store, job = std::move(poll)] { return job.run(store); },
-                 [this, is_concluding](Keys due) {
+                 [this, is_concluding, resyncs](Keys due) {
+ seen_resyncs_ = resyncs;
                    expired_.clear();
                    conflicts_are_due_ = is_concluding;
                    has_concluded_ = is_concluding && due.empty();

@@ -34,6 +34,7 @@ class Revisitor {
   Activity polling_;
   Keys expired_;  ///< To remove once the awaited step is durable.
   std::uint64_t awaited_step_ = 0;
+  std::uint64_t seen_resyncs_ = 0;
   Instant next_poll_;
   std::optional<WallTime> concluding_since_;
   bool conflicts_are_due_ = false;

@@ -36,7 +36,8 @@ struct Pass {
 /// What one job adds to the picture.
 struct Findings {
   std::vector<Difference> suspects;
-  std::int64_t documents = 0;
+  std::size_t documents = 0;
+  std::size_t scanned = 0;
   std::int64_t estimate = 0;
   std::vector<Pass> follow_ups;
 };
@@ -56,8 +57,8 @@ struct Advance {
 
   Result<Findings> operator()(SourcePass pass) const {
     LC_ASSIGN(auto chunk, with.compare_range(pass.range, pass.sizer.count()));
-    Findings findings{std::move(chunk.differences), static_cast<std::int64_t>(chunk.documents)};
-    pass.sizer.observe(chunk.bytes, chunk.documents);
+    Findings findings{std::move(chunk.differences), chunk.documents, chunk.scanned};
+    pass.sizer.observe(chunk.bytes, chunk.scanned);
     if (chunk.rest)
       findings.follow_ups.push_back({with.binding, SourcePass{*chunk.rest, pass.sizer}});
     return findings;
@@ -157,9 +158,9 @@ class SinkVerifier {
   }
 
   void add(Verdict& verdict, Findings findings) {
-    verdict.documents += findings.documents;
+    verdict.documents += static_cast<std::int64_t>(findings.documents);
     progress_.task = "verifying sink " + settings_.name;
-    progress_.documents += findings.documents;
+    progress_.documents += static_cast<std::int64_t>(findings.scanned);
     progress_.estimate += findings.estimate;
     std::ranges::move(findings.suspects, std::back_inserter(suspects_));
     std::ranges::move(findings.follow_ups, std::back_inserter(passes_));

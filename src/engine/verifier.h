@@ -16,7 +16,7 @@ namespace leafcutter {
 struct Verdict {
   std::string sink;
   Namespace collection;
-  std::int64_t documents = 0;  ///< In the source.
+  std::int64_t documents = 0;  ///< In the source, after `where`.
   std::int64_t missing = 0;
   std::int64_t extra = 0;
   std::int64_t different = 0;
