@@ -2,7 +2,6 @@ channels: [conda-forge]
 dependencies:
   - clang-tools=22.1.0
   - clang=22.1.0
-  - python=3.12.15
   - ruff=0.16.9
   - mypy=2.3.0
   - shellcheck=0.11.0

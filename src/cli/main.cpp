@@ -56,7 +56,8 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
 }
 
 /// Replies of megabytes are allocated on one thread and freed on another. An arena for each thread
-/// would hoard them beyond the budget, and fresh pages for each would double the program's CPU time.
+/// would hoard them beyond the budget, and fresh pages for each would double the program's CPU
+/// time.
 void keep_freed_memory_in_one_place() {
   // NOLINTBEGIN(concurrency-mt-unsafe): no other thread exists yet.
   mallopt(M_ARENA_MAX, 1);

@@ -82,10 +82,12 @@ Error write_concern_error(bson::Document error) {
 }
 
 Error login_error(std::string_view driver_message) {
-  // The driver also files a connection that breaks or a server that stops during the login under this.
+  // The driver also files a connection that breaks or a server that stops during the login under
+  // this.
   constexpr std::array refusals{"uthentication failed", "bad auth", "not find user", "mechanism",
                                 "certificate",          "subject",  "username",      "password"};
-  if (std::ranges::none_of(refusals, [&](const char* words) { return driver_message.contains(words); })) {
+  if (std::ranges::none_of(refusals,
+                           [&](const char* words) { return driver_message.contains(words); })) {
     return {Remedy::retry, "the login did not complete: " + std::string(driver_message)};
   }
   return {Remedy::halt, "the server refused the login",

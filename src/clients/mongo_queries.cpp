@@ -85,7 +85,7 @@ Result<Documents> Queries::first_batch(Builder& command, std::size_t most) const
   LC_ASSIGN(const Reply reply, send(command));
   const bson::Value cursor = reply["cursor"];
   Documents found{.buffers = {{reply.owner}, reply.body.bytes().size()},
- .reached = {static_cast<std::uint64_t>(reply["operationTime"].as_integer())}};
+                  .reached = {static_cast<std::uint64_t>(reply["operationTime"].as_integer())}};
   for (const bson::Element& each : cursor["firstBatch"].as_document()) {
     found.documents.push_back(each.value.as_document());
   }

@@ -45,8 +45,7 @@ struct Comparison {
   /// Finds what is missing or different among the first documents of `range`.
   [[nodiscard]] Result<Chunk> compare_range(KeyRange range, std::size_t limit) const;
   /// Finds every kind of difference among distinct `ids`.
-  [[nodiscard]] Result<Chunk> compare_keys(
-      std::span<const bson::Value> ids) const;
+  [[nodiscard]] Result<Chunk> compare_keys(std::span<const bson::Value> ids) const;
 };
 
 }  // namespace leafcutter

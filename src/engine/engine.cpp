@@ -26,8 +26,8 @@ Engine::Engine(const Wiring& wiring, Start start, bool once)
 Outlets Engine::make_outlets(std::vector<SinkStart> sinks) {
   Outlets outlets;
   for (SinkStart& sink : sinks) {
-    outlets.emplace_back(wiring_, outlets.size(), std::move(sink), budget_.round_bytes() / sinks.size(),
-                         addresses_, give_up_);
+    outlets.emplace_back(wiring_, outlets.size(), std::move(sink),
+                         budget_.round_bytes() / sinks.size(), addresses_, give_up_);
   }
   return outlets;
 }

@@ -9,8 +9,8 @@
 namespace leafcutter {
 
 /// Keys whose last version in a sink's queue is known to be newer than the stream. While a backlog
-/// drains, one lookup of a key answers for all its updates up to the time of that lookup. It forgets
-/// freely, in a fixed amount of memory; that costs a lookup.
+/// drains, one lookup of a key answers for all its updates up to the time of that lookup. It
+/// forgets freely, in a fixed amount of memory; that costs a lookup.
 class FreshKeys {
  public:
   explicit FreshKeys(std::size_t bytes) : size_(bytes / sizeof(Slot) + 1) {}

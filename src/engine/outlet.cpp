@@ -45,7 +45,8 @@ void Outlet::route(const Event& event, bool source_is_sharded, std::vector<Chang
        .id = event.id,
        .hash = key_hash(binding->route.source, event.id),
        .document = event.document.value_or(bson::Document()),
-       .time = event.wall_time, .event_time = event.time,
+       .time = event.wall_time,
+       .event_time = event.time,
        .action = action,
        .guess = event.operation == Operation::insert ? Guess::absent : Guess::different});
 }

@@ -55,11 +55,15 @@ void Revisitor::pump() {
   const bool is_concluding = concluding_since_.has_value();
   // A parked document may have gone meanwhile, and no sweep finds what the target never had.
   const std::uint64_t resyncs = outlet_.ledger.resyncs_ended();
-  Poll poll{outlet_.settings.name, expired_, is_concluding && !conflicts_are_due_, resyncs != seen_resyncs_,
-            concluding_since_.value_or(now), now};
+  Poll poll{outlet_.settings.name,
+            expired_,
+            is_concluding && !conflicts_are_due_,
+            resyncs != seen_resyncs_,
+            concluding_since_.value_or(now),
+            now};
   polling_.start([&store = wiring_.store, job = std::move(poll)] { return job.run(store); },
                  [this, is_concluding, resyncs](Keys due) {
- seen_resyncs_ = resyncs;
+                   seen_resyncs_ = resyncs;
                    expired_.clear();
                    conflicts_are_due_ = is_concluding;
                    has_concluded_ = is_concluding && due.empty();

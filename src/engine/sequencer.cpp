@@ -21,7 +21,8 @@ Sequencer::Sequencer(const Wiring& wiring, Outlets& outlets, const MemoryBudget&
       budget_(budget),
       source_is_sharded_(source_is_sharded),
       looking_up_(wiring.scheduler, wiring.patience, source_subject, give_up),
-      sizer_(budget.reply_bytes()), fresh_(budget.reply_bytes()) {
+      sizer_(budget.reply_bytes()),
+      fresh_(budget.reply_bytes()) {
   position_ = outlets.front().ledger.checkpoint().position;
   for (const Outlet& outlet : outlets) {
     const Position& saved = outlet.ledger.checkpoint().position;
@@ -91,7 +92,8 @@ void Sequencer::start_lookups(LookupPlan plan) {
   lookups_as_of_ = std::max({lookups_as_of_, front.floor, source_reached_});
   auto shared = std::make_shared<const LookupPlan>(std::move(plan));
   looking_up_.start(
-      [shared, &source = wiring_.source, floor = lookups_as_of_, most_bytes = 2 * budget_.reply_bytes(),
+      [shared, &source = wiring_.source, floor = lookups_as_of_,
+       most_bytes = 2 * budget_.reply_bytes(),
        ids = front.owner] { return shared->run(source, floor, most_bytes); },
       [this, shared](LookupPlan::Outcome outcome) { finish_lookups(*shared, std::move(outcome)); });
 }

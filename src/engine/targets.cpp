@@ -126,7 +126,9 @@ void Targets::created(const Namespace& name, const std::string& uuid) {
     state.keeps_dropped = old.keeps_dropped;
     state.reason = old.reason;
     if (state.keeps_dropped) {
-      log::warning("sink {}: {} still has the documents of the dropped {}; its next resync removes them", settings_.name, binding->route.target, name.text());
+      log::warning(
+          "sink {}: {} still has the documents of the dropped {}; its next resync removes them",
+          settings_.name, binding->route.target, name.text());
     }
     // The sweep looks up each key, so it spares the new collection's documents.
     if (old.to_sweep) state.to_sweep.emplace();
