@@ -86,6 +86,19 @@ def test_removal_and_return_while_stopped_obey_the_policy(under_every_policy, db
         gone.append(key)
 
 
+def test_return_of_a_kept_collection_warns_that_a_resync_removes_the_old_documents(mirror, db):
+    mirror.set_up(sink={"on_drop": "keep"})
+    fill(db.users)
+    mirror.run_once()
+    db.users.drop()
+    fill(db.users, [20])
+
+    assert "its next resync removes them" in mirror.run_once().stderr
+    mirror.command("resync").expect(0)
+
+    mirror.assert_equal("users")
+
+
 def test_dropped_database_spares_one_whose_name_begins_alike(leafcutter, source, db, sink):
     sibling = source.client[f"{db.name}2"]
     fill(db.users)

@@ -36,9 +36,8 @@ def test_changed_rules_resync_that_collection_alone(mirror):
         ({"deletes": "soft"}, "delete"),
         ({"deletes": "ignore"}, "delete"),
         ({"on_drop": "keep"}, "drop"),
-        ({"on_drop": "keep"}, "drop and create"),
     ],
-    ids=["hard", "soft", "ignore", "kept", "kept-and-back"],
+    ids=["hard", "soft", "ignore", "kept"],
 )
 def test_newly_excluded_field_leaves_every_document(mirror, db, sink, settings, removal):
     fill(db.users, password=SECRET)
@@ -48,8 +47,6 @@ def test_newly_excluded_field_leaves_every_document(mirror, db, sink, settings, 
         db.users.delete_one({"_id": 1})
     else:
         db.users.drop()
-    if removal == "drop and create":
-        fill(db.users, [20], password=SECRET)
     mirror.run_once()
     before = sink.documents("users")
     assert mirror.leaks(SECRET)

@@ -41,7 +41,7 @@ def test_faithful_copy_is_called_equal_after_the_rules(mirror, db):
             {
                 "sink": "copy",
                 "collection": db.users.full_name,
-                "documents": 100,
+                "documents": db.users.count_documents(rules["where"]),
                 "missing": 0,
                 "extra": 0,
                 "different": 0,
