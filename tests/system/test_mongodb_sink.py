@@ -4,7 +4,6 @@ import pytest
 
 from harness.traffic import SECRET
 from harness.waiting import wait_for
-from support.checkpoints import wait_for_checkpoint
 from support.commands import writes_to
 
 pytestmark = pytest.mark.sinks("mongodb", "standalone")
@@ -152,13 +151,11 @@ def test_a_write_that_lands_late_does_not_undo_a_later_change(mirror, db, sink, 
     mirror.wait_until_equal("users", timeout=0 if sink.has_transactions else 90)
 
 
-def test_a_stalled_writer_misses_nothing_while_the_others_go_on(mirror, db, sink, source):
+def test_a_stalled_writer_misses_nothing_while_the_others_go_on(mirror, db, sink):
     proxy = sink.proxy()
     db.users.insert_one({"_id": "first"})
     mirror.set_up(sink={"batch": {"documents": 50}})
-    worker = mirror.start()
-    wait_for_checkpoint(mirror, source.now())
-    worker.kill()
+    mirror.run_once()
     db.users.insert_many({"_id": n} for n in range(400))
 
     stalled = proxy.capture(lambda command: writes_to(command, "users"))

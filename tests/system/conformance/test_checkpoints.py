@@ -136,6 +136,7 @@ def test_a_restart_inside_a_transaction_ends_at_its_last_version(
     worker.kill()
     source_proxy.resume()
 
-    mirror.start()
-    mirror.wait_until_equal("users")
+    # To the end, since a lookup makes the copy equal for a moment before the delete arrives.
+    mirror.run_once()
+    mirror.assert_equal("users")
     assert sink.documents("users")[1]["version"] == 3
