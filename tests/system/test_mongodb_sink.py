@@ -151,19 +151,27 @@ def test_a_write_that_lands_late_does_not_undo_a_later_change(mirror, db, sink, 
     mirror.wait_until_equal("users", timeout=0 if sink.has_transactions else 90)
 
 
-def test_a_stalled_writer_misses_nothing_while_the_others_go_on(mirror, db, sink):
-    proxy = sink.proxy()
-    db.users.insert_one({"_id": "first"})
-    mirror.set_up(sink={"batch": {"documents": 50}})
-    mirror.run_once()
-    db.users.insert_many({"_id": n} for n in range(400))
-
-    stalled = proxy.capture(lambda command: writes_to(command, "users"))
+def test_a_stalled_writer_misses_nothing_while_the_others_go_on(mirror, db, sink, make_sink):
+    proxy, witness = sink.proxy(), make_sink("sqlite")
+    db.users.insert_one({"_id": "copied"})
+    mirror.set_up(sink={"batch": {"documents": 50}}, more_sinks={"witness": witness.settings()})
     worker = mirror.start()
+    worker.wait_for_log("copied", count=2)
+
+    # While one write is held, enough queues up behind it for every writer to get a batch.
+    commands = proxy.record()
+    proxy.hold_replies(lambda command: writes_to(command, "users"))
+    db.users.insert_one({"_id": "held"})
+    wait_for(lambda: any(writes_to(command, "users") for command in commands), "the write")
+    db.users.insert_many({"_id": n} for n in range(400))
+    wait_for(lambda: len(witness.documents("users")) == 402, "the stream to be read")
+    stalled = proxy.capture(lambda command: writes_to(command, "users"))
+    proxy.resume()
+
     stalled.wait()
-    wait_for(lambda: len(sink.documents("users")) > 1, "another writer")
+    wait_for(lambda: len(sink.documents("users")) > 100, "the other writers")
     worker.kill()
-    assert len(sink.documents("users")) < 401
+    assert len(sink.documents("users")) < 402
     mirror.start()
     mirror.wait_until_equal("users")
 
