@@ -122,6 +122,8 @@ Result<std::vector<std::uint64_t>> settle_keys(const BatchJob& job,
 }  // namespace
 
 Result<std::vector<std::uint64_t>> BatchJob::run() const {
+  // The attempt that failed may also have failed to record its doubts.
+  if (is_repeat && !is_fenced) LC_TRY(park_doubts(*this));
   Writes writes;
   apply_rules(entries, writes);
 

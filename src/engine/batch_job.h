@@ -17,6 +17,7 @@ struct BatchJob {
   Writer& writer;
   Store& store;
   bool is_fenced = true;
+  bool is_repeat = false;
   std::span<const Entry> entries;
   Stamp stamp;
   const CheckpointUpdate* checkpoint = nullptr;  ///< To commit in the sink, last of all.

@@ -87,6 +87,7 @@ void Delivery::start_batch(Lane& lane) {
                      .writer = *lane.writer,
                      .store = wiring_.store,
                      .is_fenced = setup_.is_fenced,
+                     .is_repeat = std::exchange(lane.has_tried, true),
                      .entries = *lane.batch,
                      .stamp = {ledger_.checkpoint().epoch, round_->content.counter},
                      .checkpoint = commits ? &round_->committed->update : nullptr,
@@ -95,6 +96,7 @@ void Delivery::start_batch(Lane& lane) {
                      [this, &lane](const std::vector<std::uint64_t>& parked) {
                        for (const std::uint64_t hash : parked) note_parked(hash);
                        lane.batch.reset();
+                       lane.has_tried = false;
                      });
 }
 

@@ -53,6 +53,7 @@ class Delivery {
     Activity writing;
     /// Stays here until it is written, because only this writer's fence stops a late attempt.
     std::optional<std::span<const Entry>> batch;
+    bool has_tried = false;
   };
 
   struct OpenRound {

@@ -8,6 +8,7 @@ namespace leafcutter {
 
 Engine::Engine(const Wiring& wiring, Start start, bool once)
     : wiring_(wiring),
+      started_at_(start.time),
       until_(once ? std::optional(start.time) : std::nullopt),
       give_up_([this](Error error) {
         if (!outcome_) outcome_ = Failure(std::move(error));
@@ -39,7 +40,8 @@ void Engine::pump() {
   if (until_ && !is_draining_) end_once_caught_up();
   if (!is_draining_) {
     reader_.pump();
-    copier_.pump();
+    // Until then, a rename that brings restrictions with it may still be ahead in the stream.
+    if (position().time >= started_at_) copier_.pump();
     requests_.pump();
     for (Chores& chores : chores_) {
       chores.sweeper.pump();

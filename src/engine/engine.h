@@ -64,6 +64,7 @@ class Engine {
   void decide_outcome();
 
   const Wiring& wiring_;
+  ClusterTime started_at_;
   std::optional<ClusterTime> until_;
   std::optional<Result<>> outcome_;
   GiveUp give_up_;

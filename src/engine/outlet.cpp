@@ -33,8 +33,9 @@ Outlet::Outlet(const Wiring& wiring, std::size_t sink, SinkStart start, std::siz
       started_at_(ledger.checkpoint().position) {}
 
 void Outlet::route(const Event& event, bool source_is_sharded, std::vector<Change>& changes) {
+  if (halted_) return;
   // The stream starts where the sink that is furthest behind needs it to.
-  if (halted_ || started_at_.is_past(event.time, event.token)) return;
+  if (started_at_.is_past(event.time, event.token)) return targets.recall(event);
   if (!event.id) return targets.follow(event);
   const BindingRef& binding = targets.for_event(event);
   if (!binding || !is_taken(settings.operations, event.operation)) return;

@@ -33,6 +33,13 @@ Result<std::vector<Difference>> compare_again(const Wiring& wiring, const Persis
     const std::vector ids(keys.begin(), keys.end());
     LC_ASSIGN(auto found, persist(subject_of(wiring.config.sinks[sink]),
                                   [&] { return unless_replaced(comparison.compare_keys(ids)); }));
+    if (binding->uuid.empty()) {
+      // It may have been created since the collections were listed.
+      LC_ASSIGN(const auto created, persist(source_subject, [&] {
+                  return wiring.source.describe(binding->route.source);
+                }));
+      if (created && !created->uuid.empty()) continue;
+    }
     if (found) std::ranges::move(found->differences, std::back_inserter(differences));
   }
   return differences;

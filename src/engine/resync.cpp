@@ -50,8 +50,9 @@ CollectionState inherit(CollectionState state, const CollectionState* before,
   if (before != nullptr) state.history = extend_history(before->history, binding.route.rules);
   const bool may_be_outdated =
       before == nullptr || before->to_redact || before->rules != state.rules;
-  const bool keeps_documents =
-      sink.deletes != Deletes::hard || !binding.removes || state.keeps_dropped;
+  // Under `on_drop: keep`, a drop may come before the resync has rewritten them.
+  const bool keeps_documents = sink.deletes != Deletes::hard || sink.on_drop == OnDrop::keep ||
+                               !binding.removes || state.keeps_dropped;
   state.to_redact = may_be_outdated && keeps_documents &&
                     !make_redaction(binding.route.rules, state.history).changes_nothing();
   if (state.to_redact && !state.to_sweep) {

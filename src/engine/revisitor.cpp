@@ -14,14 +14,18 @@ constexpr Duration doubt_lifetime = 10min;
 struct Poll {
   const std::string& sink;
   std::vector<ParkedKey> expired;
-  bool includes_conflicts;
+  bool begins_last_pass;
   bool includes_refused;
   WallTime due_by;
   WallTime now;
 
   [[nodiscard]] Result<std::vector<ParkedKey>> run(Store& store) const {
     if (!expired.empty()) LC_TRY(store.unpark(expired));
-    if (includes_conflicts) LC_TRY(store.make_due(sink, Parking::conflict, due_by));
+    if (begins_last_pass) {
+      LC_TRY(store.make_due(sink, Parking::conflict, due_by));
+      // A poll whose keys were never written has put them off.
+      LC_TRY(store.make_due(sink, Parking::repair, due_by));
+    }
     if (includes_refused) LC_TRY(store.make_due(sink, Parking::refused, due_by));
     LC_ASSIGN(auto keys, store.due(sink, due_by, keys_per_page));
     // They stay due until a write settles them, so a crash loses no refresh.

@@ -19,7 +19,7 @@ class Revisitor {
   void pump();
   void stop() { is_stopped_ = true; }
 
-  /// Begins a last pass over what is due by now, and over every conflict.
+  /// Begins a last pass over what is due by now, and over every conflict and repair.
   void conclude();
   [[nodiscard]] bool has_concluded() const { return has_concluded_ || outlet_.halted(); }
 

@@ -46,8 +46,9 @@ SinkPlanner::SinkPlanner(const Config& config, const Survey& found, std::size_t 
       .lineage = found.lineage};
 }
 
-std::set<Namespace> SinkPlanner::names(std::span<const Namespace> marked) const {
-  std::set<Namespace> names(marked.begin(), marked.end());
+std::set<Namespace> SinkPlanner::names() const {
+  std::set<Namespace> names;
+  for (const MarkedSource& marked : found_.sinks[sink_].marked) names.insert(marked.name);
   if (saved_) {
     for (const auto& [name, state] : saved_->collections) names.insert(name);
   }

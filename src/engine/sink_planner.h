@@ -17,8 +17,8 @@ class SinkPlanner {
   SinkPlanner(const Config& config, const Survey& found, std::size_t sink,
               const std::optional<Position>& first_position, bool has_lost_history);
 
-  /// The collections to decide on. `marked` matters only if the sink has no checkpoint.
-  [[nodiscard]] std::set<Namespace> names(std::span<const Namespace> marked) const;
+  /// The collections to decide on.
+  [[nodiscard]] std::set<Namespace> names() const;
   [[nodiscard]] Result<BindingRef> bind(const Namespace& name) const;
   [[nodiscard]] Result<> decide(const BindingRef& binding, const TargetState& target);
 

@@ -70,11 +70,7 @@ class Starter {
     const SinkConfig& settings = config_.sinks[index];
     const std::string subject = subject_of(settings);
     highest_epoch_ = std::max(highest_epoch_, found_.sinks[index].facts.epoch);
-    std::vector<Namespace> marked;
-    if (!found_.sinks[index].checkpoint) {
-      LC_ASSIGN(marked, persist_(subject, [&] { return sink.marked(); }));
-    }
-    for (const Namespace& name : planner.names(marked)) {
+    for (const Namespace& name : planner.names()) {
       LC_ASSIGN(const BindingRef binding, planner.bind(name));
       LC_TRY(check_stages(*binding));
       LC_TRY(addresses.reserve(sink.address(binding->route), settings, binding->route));

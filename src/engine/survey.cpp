@@ -51,7 +51,12 @@ Result<SinkSurvey> survey_sink(const Wiring& wiring, const Persistence& persist,
     // One from another deployment is other data, which the marks will refuse.
     if (own && own->deployment == deployment.id) stored = std::move(own);
   }
-  return SinkSurvey{std::move(facts), std::move(stored), is_in_store};
+  SinkSurvey found{std::move(facts), std::move(stored), is_in_store};
+  if (!found.checkpoint) {
+    LC_ASSIGN(found.marked,
+              persist(subject_of(settings), [&] { return wiring.sinks[sink]->marked(); }));
+  }
+  return found;
 }
 
 /// All that any sink knows of renames, and those that the stream has not shown yet.
@@ -60,6 +65,10 @@ Lineage gather_lineage(const Survey& found) {
   for (const auto& [name, collection] : found.collections) names_now[collection.uuid] = &name;
   Lineage lineage;
   for (const SinkSurvey& sink : found.sinks) {
+    for (const auto& [name, former] : sink.marked) {
+      if (const std::string uuid = found.uuid_of(name); !uuid.empty())
+        extend_lineage(lineage, uuid, former);
+    }
     if (!sink.checkpoint) continue;
     for (const auto& [uuid, names] : sink.checkpoint->lineage) extend_lineage(lineage, uuid, names);
     for (const auto& [name, state] : sink.checkpoint->collections) {
@@ -77,6 +86,7 @@ Result<> check_rules(const Wiring& wiring, const Persistence& persist, const Sur
   std::vector<Namespace> names;
   for (const auto& [name, collection] : found.collections) names.push_back(name);
   for (const SinkSurvey& sink : found.sinks) {
+    for (const MarkedSource& marked : sink.marked) names.push_back(marked.name);
     if (!sink.checkpoint) continue;
     for (const auto& [name, state] : sink.checkpoint->collections) names.push_back(name);
   }

@@ -14,6 +14,7 @@ struct SinkSurvey {
   SinkFacts facts;
   std::optional<Checkpoint> checkpoint;  ///< The sink's own, if it has one, or else the store's.
   bool is_in_store = false;
+  std::vector<MarkedSource> marked;  ///< Asked for only if there is no checkpoint.
 };
 
 struct Survey {

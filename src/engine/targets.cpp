@@ -70,6 +70,28 @@ void Targets::follow(const Event& event) {
   }
 }
 
+void Targets::recall(const Event& event) {
+  if (event.operation != Operation::rename) return;
+  const std::string uuid(event.uuid);
+  const std::uint64_t known = ledger_.version();
+  note_former_name(event.name.owned(), uuid);
+  if (ledger_.version() == known) return;
+  for (const auto& [name, state] : ledger_.checkpoint().collections) {
+    if (state.uuid != uuid) continue;
+    const BindingRef binding = bind(name, uuid);
+    if (binding && binding->route.fingerprint != state.rules) {
+      start_resync(name, "it was once " + event.name.owned().text());
+    }
+  }
+}
+
+void Targets::note_former_name(const Namespace& name, const std::string& uuid) {
+  const auto matches = [&](const CollectionRules& entry) { return entry.pattern.matches(name); };
+  if (std::ranges::any_of(wiring_.config.collections, matches)) {
+    ledger_.add_former_names(uuid, {&name, 1});
+  }
+}
+
 void Targets::start_resync(const Namespace& name, std::string_view reason) {
   if (const BindingRef binding = find(name)) {
     start_over(*binding, resync(*binding, reason));
@@ -88,11 +110,9 @@ void Targets::suspect(const BindingRef& binding, bool missed_changes) {
 
 void Targets::replace(const Namespace& name, const std::string& uuid) {
   if (uuid.empty()) return dropped(name);
-  if (const BindingRef before = find(name)) {
-    // Resharding changes the UUID, and must not shed restrictions.
-    const auto inherited = former_names(ledger_.checkpoint().lineage, before->uuid);
-    ledger_.add_former_names(uuid, std::vector(inherited.begin(), inherited.end()));
-  }
+  // Resharding changes the UUID, and must not shed restrictions.
+  if (const BindingRef before = find(name))
+    ledger_.add_former_names(uuid, before->route.former_names);
   if (bind(name, uuid)) start_resync(name, replaced_reason);
 }
 
@@ -152,10 +172,10 @@ void Targets::dropped(const Namespace& name) {
 }
 
 void Targets::renamed(const Namespace& from, const Namespace& to, const std::string& uuid) {
-  const auto matches = [&](const CollectionRules& entry) { return entry.pattern.matches(from); };
-  if (std::ranges::any_of(wiring_.config.collections, matches)) {
-    ledger_.add_former_names(uuid, {&from, 1});
-  }
+  // It may have been resharded, with no event since.
+  if (const BindingRef before = find(from))
+    ledger_.add_former_names(uuid, before->route.former_names);
+  note_former_name(from, uuid);
   dropped(from);
   if (!bind(to, uuid)) return;
   start_resync(to, from.text() + " was renamed to it");

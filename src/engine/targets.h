@@ -26,6 +26,9 @@ class Targets {
   [[nodiscard]] const BindingRef& for_event(const Event& event);
   /// For an event on a collection or a database.
   void follow(const Event& event);
+  /// For an event from before the sink's position. A sink that began with a listing has not seen
+  /// the renames that led to it, and their restrictions hold for it too.
+  void recall(const Event& event);
 
   void start_resync(const Namespace& name, std::string_view reason);
   /// A read found that the source no longer has this collection under its name.
@@ -54,6 +57,7 @@ class Targets {
 
   [[nodiscard]] BindingRef bind(const Namespace& name, const std::string& uuid);
   void replace(const Namespace& name, const std::string& uuid);
+  void note_former_name(const Namespace& name, const std::string& uuid);
   void created(const Namespace& name, const std::string& uuid);
   void dropped(const Namespace& name);
   void renamed(const Namespace& from, const Namespace& to, const std::string& uuid);

@@ -123,6 +123,12 @@ struct TargetState {
   std::uint64_t epoch = 0;  ///< Of its last claim. An old one shows that it missed a run.
 };
 
+/// What a mark remembers of a route, so that its restrictions outlive the state.
+struct MarkedSource {
+  Namespace name;
+  std::vector<Namespace> former_names;
+};
+
 /// One destination. Any thread may call it. The order is connect, inspect, begin_epoch, claim,
 /// write; more targets may be inspected and claimed while others are written.
 class Sink {
@@ -135,7 +141,7 @@ class Sink {
   [[nodiscard]] virtual std::string address(const Route& route) const = 0;
   /// The source collections that bear our mark somewhere in the destination. A sink that commits
   /// checkpoints need not answer, since its checkpoint names them.
-  [[nodiscard]] virtual Result<std::vector<Namespace>> marked() { return {}; }
+  [[nodiscard]] virtual Result<std::vector<MarkedSource>> marked() { return {}; }
   /// Changes nothing. Halts on a target that holds other data, or is the source itself.
   [[nodiscard]] virtual Result<TargetState> inspect(const Route& route) = 0;
 

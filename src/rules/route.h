@@ -23,6 +23,7 @@ struct PathFate {
 /// How one collection reaches one sink: the rules of every pattern that matches it, merged.
 struct Route {
   Namespace source;
+  std::vector<Namespace> former_names;
   std::string target;
   /// `where` and `pipeline` as an array of stages for the server. Empty if there are none. The
   /// stages never change `_id`, and give at most one document for each that they get.

@@ -114,7 +114,9 @@ Result<> write_mark(const Destination& destination, mongo::Connection& connectio
   command.text("pipeline", destination.owner.pipeline)
       .text("deployment", destination.owner.deployment);
   command.text("source", route.source.text()).binary("uuid", target.uuid, mongo::uuid_subtype);
-  command.int64("epoch", static_cast<std::int64_t>(destination.epoch)).close().close().close();
+  command.int64("epoch", static_cast<std::int64_t>(destination.epoch)).open_array("former_names");
+  for (const Namespace& name : route.former_names) command.text("", name.text());
+  command.close().close().close().close();
   const auto written = destination.change(connection, target.name.database, command);
   if (written) return {};
   if (written.error().code != mongo::code::duplicate_key) return Failure(written.error());
@@ -154,10 +156,10 @@ Result<Claimed> claim_target(const Destination& destination, const Route& route,
   return Claimed{target, found.collection->uuid, !found.collection->collation.empty()};
 }
 
-Result<std::vector<Namespace>> marked_sources(const Destination& destination) {
+Result<std::vector<MarkedSource>> marked_sources(const Destination& destination) {
   mongo::Connection connection = destination.pool->connect();
   LC_ASSIGN(const auto databases, mongo::list_databases(connection));
-  std::vector<Namespace> sources;
+  std::vector<MarkedSource> sources;
   for (const std::string& database : databases) {
     if (!NamePattern{{"*", "*"}}.matches_database(database)) continue;
     Builder filter;
@@ -168,7 +170,10 @@ Result<std::vector<Namespace>> marked_sources(const Destination& destination) {
     if (!marks && marks.error().remedy == Remedy::retry) return Failure(marks.error());
     if (!marks) continue;
     for (const bson::OwnedDocument& mark : *marks) {
-      sources.push_back(Namespace::parse(mark["source"].as_string()));
+      MarkedSource& source = sources.emplace_back(Namespace::parse(mark["source"].as_string()));
+      for (const bson::Element& name : mark["former_names"].as_document()) {
+        source.former_names.push_back(Namespace::parse(name.value.as_string()));
+      }
     }
   }
   return sources;

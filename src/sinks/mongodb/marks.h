@@ -17,6 +17,6 @@ inline constexpr std::int32_t format_version = 1;
 [[nodiscard]] Result<Claimed> claim_target(const Destination& destination, const Route& route,
                                            std::optional<bson::Document> collation);
 
-[[nodiscard]] Result<std::vector<Namespace>> marked_sources(const Destination& destination);
+[[nodiscard]] Result<std::vector<MarkedSource>> marked_sources(const Destination& destination);
 
 }  // namespace leafcutter::mongo_sink

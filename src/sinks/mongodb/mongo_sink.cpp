@@ -39,7 +39,7 @@ class MongoSink final : public Sink {
     return fmt::format("mongodb:{}/{}", destination_.topology.id, route.target);
   }
 
-  Result<std::vector<Namespace>> marked() override { return marked_sources(destination_); }
+  Result<std::vector<MarkedSource>> marked() override { return marked_sources(destination_); }
 
   Result<TargetState> inspect(const Route& route) override {
     LC_TRY(refuse_source(route));
