@@ -30,6 +30,8 @@ Sequencer::Sequencer(const Wiring& wiring, Outlets& outlets, const MemoryBudget&
     // Among sinks at one time, some may be further than others.
     if (saved.time <= position_.time && saved != position_) position_ = {saved.time};
   }
+  // Without a token the events of that time come again, and half of them would leave old versions.
+  if (position_.token.empty()) position_.settled = false;
 }
 
 void Sequencer::admit(EventBatch batch) {

@@ -85,6 +85,16 @@ void Targets::recall(const Event& event) {
   }
 }
 
+/// Resharding changes the UUID, and must not shed restrictions.
+void Targets::inherit_former_names(const Namespace& name, const std::string& uuid) {
+  const BindingRef before = find(name);
+  const Lineage& lineage = ledger_.checkpoint().lineage;
+  // One that is known to have left this name is no successor: its events are being replayed.
+  if (!before || std::ranges::contains(former_names(lineage, uuid), name)) return;
+  const auto inherited = former_names(lineage, before->uuid);
+  ledger_.add_former_names(uuid, std::vector(inherited.begin(), inherited.end()));
+}
+
 void Targets::note_former_name(const Namespace& name, const std::string& uuid) {
   const auto matches = [&](const CollectionRules& entry) { return entry.pattern.matches(name); };
   if (std::ranges::any_of(wiring_.config.collections, matches)) {
@@ -110,9 +120,7 @@ void Targets::suspect(const BindingRef& binding, bool missed_changes) {
 
 void Targets::replace(const Namespace& name, const std::string& uuid) {
   if (uuid.empty()) return dropped(name);
-  // Resharding changes the UUID, and must not shed restrictions.
-  if (const BindingRef before = find(name))
-    ledger_.add_former_names(uuid, before->route.former_names);
+  inherit_former_names(name, uuid);
   if (bind(name, uuid)) start_resync(name, replaced_reason);
 }
 
@@ -172,9 +180,7 @@ void Targets::dropped(const Namespace& name) {
 }
 
 void Targets::renamed(const Namespace& from, const Namespace& to, const std::string& uuid) {
-  // It may have been resharded, with no event since.
-  if (const BindingRef before = find(from))
-    ledger_.add_former_names(uuid, before->route.former_names);
+  inherit_former_names(from, uuid);
   note_former_name(from, uuid);
   dropped(from);
   if (!bind(to, uuid)) return;

@@ -57,6 +57,7 @@ class Targets {
 
   [[nodiscard]] BindingRef bind(const Namespace& name, const std::string& uuid);
   void replace(const Namespace& name, const std::string& uuid);
+  void inherit_former_names(const Namespace& name, const std::string& uuid);
   void note_former_name(const Namespace& name, const std::string& uuid);
   void created(const Namespace& name, const std::string& uuid);
   void dropped(const Namespace& name);
