@@ -29,12 +29,13 @@ class Activity {
   /// `work` runs on another thread and gives a Result; `done` gets its value, if it has one.
   template <class Work, class Done>
   void start(Work work, Done done) {
+    using Outcome = std::invoke_result_t<Work&>;
     busy_ = true;
-    scheduler_.run(std::move(work), [this, then = std::move(done)](auto result) mutable {
+    scheduler_.run(std::move(work), [this, then = std::move(done)](Outcome result) mutable {
       busy_ = false;
       if (!result) return fail(std::move(result).error());
       retrier_.succeeded();
-      if constexpr (std::is_void_v<typename decltype(result)::value_type>) {
+      if constexpr (std::is_void_v<typename Outcome::value_type>) {
         then();
       } else {
         then(*std::move(result));

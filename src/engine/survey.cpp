@@ -84,6 +84,7 @@ Lineage gather_lineage(const Survey& found) {
 Result<> check_rules(const Wiring& wiring, const Persistence& persist, const Survey& found) {
   // A pattern that has matched before is no typo, though its collection may have been dropped.
   std::vector<Namespace> names;
+  names.reserve(found.collections.size());
   for (const auto& [name, collection] : found.collections) names.push_back(name);
   for (const SinkSurvey& sink : found.sinks) {
     for (const MarkedSource& marked : sink.marked) names.push_back(marked.name);
