@@ -1,0 +1,77 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "ports/sink.h"
+#include "simulation/fake_store.h"
+#include "simulation/scenario.h"
+
+namespace leafcutter::simulation {
+
+struct Row {
+  std::shared_ptr<const bson::OwnedDocument> document;  ///< Null if there is none.
+  bool is_deleted = false;
+
+  [[nodiscard]] bool is_live() const { return document && !is_deleted; }
+  [[nodiscard]] std::size_t field(std::string_view name) const {
+    return static_cast<std::size_t>((*document)[name].as_integer());
+  }
+};
+
+struct Target {
+  std::size_t incarnation = 0;  ///< 0 while it does not exist.
+  std::uint64_t epoch = 0;
+  std::size_t indexes = 0;
+  std::array<Row, key_count> rows;
+};
+
+/// A batch on the wire, which outlives the call that sent it.
+struct Request {
+  struct Item {
+    Name name;
+    Key key;
+    std::size_t incarnation;
+    Row row;
+    std::optional<FieldRules> redaction;
+  };
+
+  std::vector<Item> items;
+  std::optional<CheckpointUpdate> checkpoint;
+  std::uint64_t epoch = 0;
+  std::size_t lane = 0;
+  std::uint64_t number = 0;  ///< Rises with each request.
+};
+
+/// The server behind a sink, which outlives processes.
+class Destination {
+ public:
+  static constexpr std::size_t most_lanes = 3;
+
+  explicit Destination(const SinkPlan& sink) : plan(sink) {}
+
+  [[nodiscard]] Result<std::vector<Reject>> serve(const Request& request);
+  /// Lets one of the delayed requests arrive.
+  void deliver_delayed(std::size_t index);
+  /// Whether another row than `key` holds that value of the unique index.
+  [[nodiscard]] bool is_slot_taken(Name name, Key key, std::size_t slot) const;
+
+  const SinkPlan& plan;
+  std::array<Target, names.size()> targets;
+  Records checkpoint;
+  std::vector<Request> delayed;
+  std::uint64_t epoch = 0;
+  std::uint64_t last_number = 0;
+  Instant down_until;
+  bool is_broken = false;  ///< It needs a person.
+
+ private:
+  [[nodiscard]] Result<> admit(const Request& request);
+  [[nodiscard]] Result<> apply(const Request::Item& item);
+
+  std::array<std::uint64_t, most_lanes> fences_{};
+};
+
+}  // namespace leafcutter::simulation

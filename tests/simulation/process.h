@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "engine/engine.h"
+#include "simulation/fake_sink.h"
+#include "simulation/fake_source.h"
+#include "simulation/site.h"
+
+namespace leafcutter::simulation {
+
+/// One life of the real engine over fake ports, with the file as it is now.
+struct Process {
+  Process(Site& site, std::unique_ptr<Scheduler> jobs, Patience patience = std::nullopt)
+      : link(site.world),
+        config(site.scenario.config()),
+        source(link, site.cluster, config, site.scenario.is_sharded),
+        store(link, site.state),
+        wiring{config, source, {}, store, *jobs, patience},
+        scheduler(std::move(jobs)) {
+    for (Destination& destination : site.destinations) {
+      if (destination.plan.is_in_file)
+        wiring.sinks.push_back(&sinks.emplace_back(link, destination));
+    }
+  }
+
+  [[nodiscard]] Result<> start(bool once, std::optional<ClusterTime> history_lost_at = {}) {
+    LC_ASSIGN(Start start, start_up(wiring, {*scheduler, wiring.patience}, history_lost_at));
+    started_at = start.time;
+    engine.emplace(wiring, std::move(start), once);
+    engine->pump();
+    return {};
+  }
+
+  void step() {
+    scheduler->wait(engine->wake_time());
+    engine->pump();
+  }
+
+  Link link;
+  const Config config;
+  FakeSource source;
+  FakeStore store;
+  std::deque<FakeSink> sinks;
+  Wiring wiring;
+  ClusterTime started_at;
+  std::optional<Engine> engine;
+  /// Last, so that it goes first: its jobs use all of the above.
+  std::unique_ptr<Scheduler> scheduler;
+};
+
+}  // namespace leafcutter::simulation

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "simulation/cluster.h"
+#include "simulation/world.h"
+
+namespace leafcutter::simulation {
+
+enum class SinkKind : std::uint8_t {
+  fenced,      ///< Like a replica set: several writers, a transaction for each batch.
+  committing,  ///< Like SQLite: one writer, and the checkpoint with the data.
+  unfenced,    ///< Like a standalone server: a batch can land in part, or late.
+};
+
+struct SinkPlan {
+  std::string name;
+  SinkKind kind = SinkKind::fenced;
+  Deletes deletes = Deletes::hard;
+  OnDrop on_drop = OnDrop::mirror;
+  BatchLimits batch;
+  bool has_unique_index = false;
+  bool filters_users = false;  ///< With a `where` of its own.
+  bool is_in_file = true;
+
+  [[nodiscard]] bool retains() const { return deletes != Deletes::hard || on_drop == OnDrop::keep; }
+};
+
+/// The file, and which troubles a schedule has. Each schedule has only some, since troubles mask
+/// each other: above all, a resync mends whatever was lost before it.
+struct Scenario {
+  /// One without anything that calls for a resync.
+  [[nodiscard]] static Scenario plain(Dice& dice);
+  /// One with some of those things.
+  [[nodiscard]] static Scenario turbulent(Dice& dice);
+
+  [[nodiscard]] Config config() const;
+  [[nodiscard]] bool watches(Name name) const {
+    return name != unwatched && (name != extra || watches_extra);
+  }
+  [[nodiscard]] bool is_plain() const { return !reshapes && !forgets && !reconfigures && !meddles; }
+
+  std::vector<SinkPlan> sinks;
+  std::size_t memory = mebibyte;
+  std::int32_t events_per_batch = 1000;
+  std::size_t least_rank = 0;  ///< Of orders; 0 for no `where`.
+  bool hides_note = false;     ///< Of users.
+  bool watches_extra = false;
+
+  bool is_sharded = false;
+  Odds odds;
+  std::size_t write_odds = 4;
+  std::size_t bad_document_odds = 0;
+  std::size_t most_padding = 0;
+  Key written_keys = key_count;  ///< The others are left alone after the start.
+
+  bool reshapes = false;      ///< Drops, renames and resharding.
+  bool forgets = false;       ///< The oplog rolls over, and the state is lost.
+  bool reconfigures = false;  ///< Rules, collections and sinks change.
+  bool meddles = false;       ///< Targets are damaged, and resyncs asked for.
+};
+
+}  // namespace leafcutter::simulation
