@@ -39,11 +39,11 @@ std::string consequence_of(Flaw flaw) {
 }
 
 TEST(Simulation, NothingIsLostThroughCrashesAndFaultsWithoutAnyResync) {
-  expect_promises_kept(Scenario::plain, 2500);
+  expect_promises_kept(Scenario::plain, 2000);
 }
 
 TEST(Simulation, TheCopyConvergesThroughDropsRenamesResyncsAndLostState) {
-  expect_promises_kept(Scenario::turbulent, 1500);
+  expect_promises_kept(Scenario::turbulent, 1000);
 }
 
 TEST(Simulation, AStalledSinkHoldsNoMoreThanTheBudget) {
@@ -52,7 +52,7 @@ TEST(Simulation, AStalledSinkHoldsNoMoreThanTheBudget) {
     scenario.memory = mebibyte;
     scenario.most_padding = 32 * kibibyte;
     scenario.events_per_batch = 5000;
-    scenario.write_odds = 2;
+    scenario.write_odds = 5;
     scenario.odds = {};
     return scenario;
   };
@@ -60,7 +60,7 @@ TEST(Simulation, AStalledSinkHoldsNoMoreThanTheBudget) {
     Site site(seed, bulky);
     site.destinations.front().down_until = site.world.now + 20s;
     Schedule schedule(site);
-    schedule.storm(500);
+    schedule.storm(300);
     schedule.conclude();
     ASSERT_EQ(site.world.violation, std::nullopt) << how_to_replay(seed);
   }

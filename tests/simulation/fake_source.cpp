@@ -62,7 +62,8 @@ class FakeSource::Stream final : public ChangeStream {
       const OplogEntry& entry = oplog[cursor.next];
       if (entry.time < cursor.time || !is_wanted(entry)) continue;
       batch.events.push_back(to_event(cursor.next, batch.buffers));
-      if (batch.events.size() < limit) continue;
+      if (batch.events.size() < limit && batch.buffers.bytes < reply_bytes(source_.config_))
+        continue;
       batch.end = {entry.time};
       ++cursor.next;
       break;
@@ -87,6 +88,8 @@ class FakeSource::Stream final : public ChangeStream {
   }
 
   Event to_event(std::size_t index, Buffers& buffers) const {
+    constexpr std::size_t envelope_bytes = 300;
+    buffers.bytes += envelope_bytes;
     const OplogEntry& entry = cluster_.oplog()[index];
     Event event{.operation = entry.operation,
                 .time = entry.time,
@@ -160,7 +163,7 @@ Result<Documents> FakeSource::lookup(const Read& read, bson::Document stages,
       if (passes(cluster_.document(number), stages)) found.push_back(number);
     }
     std::ranges::sort(found);
-    return reply(std::move(found), ids.size(), read.ids_only);
+    return reply(found, ids.size(), read.ids_only);
   });
 }
 
@@ -173,7 +176,7 @@ Result<Documents> FakeSource::scan(const Read& read, const KeyRange& range, std:
     for (Key key = first; key < end; ++key) {
       if (table->documents[key] != 0) found.push_back(table->documents[key]);
     }
-    return reply(std::move(found), limit, read.ids_only);
+    return reply(found, limit, read.ids_only);
   });
 }
 
@@ -214,18 +217,21 @@ Result<const Table*> FakeSource::snapshot(const Read& read) const {
   return &table;
 }
 
-Documents FakeSource::reply(std::vector<std::size_t> versions, std::size_t limit,
+Documents FakeSource::reply(std::span<const std::size_t> versions, std::size_t limit,
                             bool ids_only) const {
   Dice& dice = link_.world().dice;
   if (limit > 1 && dice.one_in(4)) limit = dice.between(1, std::min<std::size_t>(limit, 4));
-  Documents documents{.complete = versions.size() <= limit};
-  versions.resize(std::min(limit, versions.size()));
+  Documents documents;
+  if (!dice.one_in(4)) documents.reached = cluster_.now();
   for (const std::size_t number : versions) {
+    if (documents.documents.size() == limit || documents.buffers.bytes >= reply_bytes(config_))
+      break;
     const bson::Document whole = cluster_.document(number);
     const bson::OwnedDocument id = bson::Builder().value("_id", whole["_id"]).finish();
     documents.documents.emplace_back(
         keep(documents.buffers, (ids_only ? id.view() : whole).bytes()));
   }
+  documents.complete = documents.documents.size() == versions.size();
   return documents;
 }
 

@@ -7,6 +7,9 @@
 
 namespace leafcutter::simulation {
 
+/// Where a reply ends: as 16 MiB are to the default budget.
+[[nodiscard]] inline std::size_t reply_bytes(const Config& config) { return config.memory / 4; }
+
 /// Takes every liberty that the port allows: reads lag, and replies are cut short.
 class FakeSource final : public Source {
  public:
@@ -30,7 +33,7 @@ class FakeSource final : public Source {
 
   [[nodiscard]] bool watches(Name name) const;
   [[nodiscard]] Result<const Table*> snapshot(const Read& read) const;
-  [[nodiscard]] Documents reply(std::vector<std::size_t> versions, std::size_t limit,
+  [[nodiscard]] Documents reply(std::span<const std::size_t> versions, std::size_t limit,
                                 bool ids_only) const;
 
   Link& link_;

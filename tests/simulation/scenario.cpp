@@ -33,6 +33,7 @@ Scenario Scenario::plain(Dice& dice) {
                     .odds = {.error = dice.pick<std::size_t>({0, 8, 30}),
                              .crash = dice.pick<std::size_t>({0, 60, 200})},
                     .write_odds = dice.pick<std::size_t>({3, 8, 25}),
+                    .late_arrival_odds = dice.pick<std::size_t>({20, 300}),
                     .bad_document_odds = dice.pick<std::size_t>({0, 0, 12}),
                     .most_padding = dice.pick<std::size_t>({0, 400})};
   for (std::size_t left = dice.pick({1, 1, 2, 3}); left > 0; --left) {

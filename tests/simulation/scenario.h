@@ -52,6 +52,7 @@ struct Scenario {
   bool is_sharded = false;
   Odds odds;
   std::size_t write_odds = 4;
+  std::size_t late_arrival_odds = 40;
   std::size_t bad_document_odds = 0;
   std::size_t most_padding = 0;
   Key written_keys = key_count;  ///< The others are left alone after the start.

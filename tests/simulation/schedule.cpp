@@ -33,7 +33,7 @@ void Schedule::for_each_working_sink(Visit visit) {
 
 template <class IsDone>
 void Schedule::run_until(std::string_view goal, IsDone is_done) {
-  const Instant deadline = world_.now + 2min;
+  const Instant deadline = world_.now + 30s + 200ms * std::ssize(site_.cluster.oplog());
   for (std::size_t steps = 0; is_running() && !(steps % 8 == 0 && is_done()); ++steps) {
     if (world_.now > deadline) world_.fail("it does not {}", goal);
     step();
@@ -72,9 +72,7 @@ void Schedule::conclude() {
   if (process_) process_->link.kill();
   bury();
   site_.deliver_all_delayed();
-  // By then every doubt has fallen due.
-  world_.now += 61s;
-  run_once();
+  settle();
   for_each_working_sink([&](const Destination& destination) {
     judge_copy(site_, destination);
     if (!site_.scenario.is_plain() || world_.violation) return;
@@ -89,7 +87,7 @@ void Schedule::conclude() {
     has_rejects = true;
   }
   if (!has_rejects) return;
-  run_once();
+  settle();
   for_each_working_sink([&](const Destination& destination) {
     judge_copy(site_, destination);
     judge_rejects(site_, destination);
@@ -109,7 +107,7 @@ bool Schedule::is_running() const {
 void Schedule::meanwhile() {
   if (is_writing_ && dice_.one_in(site_.scenario.write_odds)) site_.traffic.act();
   for (Destination& each : site_.destinations) {
-    if (!each.delayed.empty() && dice_.one_in(40)) {
+    if (!each.delayed.empty() && dice_.one_in(site_.scenario.late_arrival_odds)) {
       each.deliver_delayed(dice_.below(each.delayed.size()));
     }
   }
@@ -140,7 +138,8 @@ void Schedule::step() {
   if (world_.flaw == Flaw::touched_keys_ignored) EngineSaboteur::ignore_touched_keys(engine);
   process_->step();
   --depth_;
-  if (engine.held_bytes() > site_.scenario.memory + 16 * site_.scenario.most_padding) {
+  // The size of a reply is known only once it has come.
+  if (engine.held_bytes() > site_.scenario.memory + 2 * reply_bytes(process_->config)) {
     world_.fail("it holds {} bytes, with a budget of {}", engine.held_bytes(),
                 site_.scenario.memory);
   }
@@ -223,6 +222,16 @@ void Schedule::lull() {
   judge_checkpoints();
   world_.odds = odds;
   is_writing_ = was_writing;
+}
+
+void Schedule::settle() {
+  // A refresh that is the first to meet a resharded collection is put off until it is due again.
+  const bool may_be_resharded = site_.scenario.is_sharded && site_.scenario.reshapes;
+  for (int runs = may_be_resharded ? 2 : 1; runs > 0; --runs) {
+    // By then every doubt has fallen due.
+    world_.now += 61s;
+    run_once();
+  }
 }
 
 void Schedule::run_once() {

@@ -40,6 +40,7 @@ class Schedule {
   void judge_outcome(const Error& error);
   void judge_checkpoints();
   void lull();
+  void settle();
   void run_once();
   template <class IsDone>
   void run_until(std::string_view goal, IsDone is_done);

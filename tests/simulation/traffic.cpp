@@ -45,7 +45,8 @@ void Traffic::write(Name name, Key key) {
 }
 
 void Traffic::reshape(Name name) {
-  if (scenario_.is_sharded && dice_.one_in(3)) return cluster_.reshard(name);
+  // Under a name that is not watched, nothing could tie the new UUID to the old restrictions.
+  if (scenario_.is_sharded && name != unwatched && dice_.one_in(3)) return cluster_.reshard(name);
   if (dice_.one_in(12)) return cluster_.drop_database(names[name].database);
   const Name to = dice_.pick({users, orders, logs_a, logs_b, unwatched});
   const bool may_rename =
