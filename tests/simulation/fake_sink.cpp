@@ -27,11 +27,12 @@ Result<SinkFacts> FakeSink::connect(const Owner& /*owner*/) {
   });
 }
 
-Result<std::vector<Namespace>> FakeSink::marked() {
-  return link_.call([&]() -> Result<std::vector<Namespace>> {
-    std::vector<Namespace> sources;
+Result<std::vector<MarkedSource>> FakeSink::marked() {
+  return link_.call([&]() -> Result<std::vector<MarkedSource>> {
+    std::vector<MarkedSource> sources;
     for (Name name = 0; name < names.size() && plan_.kind != SinkKind::committing; ++name) {
-      if (destination_.targets[name].incarnation != 0) sources.push_back(names[name]);
+      const Target& target = destination_.targets[name];
+      if (target.incarnation != 0) sources.push_back({names[name], target.former_names});
     }
     return sources;
   });
@@ -57,6 +58,7 @@ Result<> FakeSink::claim(const Route& route, std::optional<bson::Document> /*col
     Target& target = target_of(route);
     if (target.incarnation == 0) target.incarnation = ++destination_.last_number;
     target.epoch = epoch_;
+    target.former_names = route.former_names;
     claimed_.at(name_of(route.source)) = target.incarnation;
     log::debug("{}: claim {}", plan_.name, route.target);
     return {};

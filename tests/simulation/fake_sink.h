@@ -15,7 +15,7 @@ class FakeSink final : public Sink, public TargetReader {
   [[nodiscard]] std::string address(const Route& route) const override {
     return plan_.name + '/' + route.target;
   }
-  Result<std::vector<Namespace>> marked() override;
+  Result<std::vector<MarkedSource>> marked() override;
   Result<TargetState> inspect(const Route& route) override;
   Result<> begin_epoch(std::uint64_t epoch) override;
   Result<> claim(const Route& route, std::optional<bson::Document> collation) override;
