@@ -58,6 +58,7 @@ std::vector<std::string> decode_texts(bson::Value array) {
 
 CollectionState decode_collection(bson::Document body) {
   CollectionState state{.uuid = std::string(body["uuid"].as_binary()),
+                        .since = {static_cast<std::uint64_t>(body["since"].as_integer())},
                         .rules = std::string(body["rules"].as_binary()),
                         .keeps_dropped = body["keeps_dropped"].as_integer() != 0,
                         .reason = std::string(body["reason"].as_string()),
@@ -93,7 +94,9 @@ Record encode_head(const Checkpoint& checkpoint) {
 
 Record encode_collection(const Namespace& name, const CollectionState& state) {
   bson::Builder body;
-  body.binary("uuid", state.uuid).binary("rules", state.rules);
+  body.binary("uuid", state.uuid)
+      .timestamp("since", state.since.ticks)
+      .binary("rules", state.rules);
   body.boolean("keeps_dropped", state.keeps_dropped).text("reason", state.reason);
   body.open_array("copy");
   for (const KeyRange& range : state.to_copy) {

@@ -40,6 +40,7 @@ struct RulesHistory {
 /// How far one sink is with one collection, apart from the stream.
 struct CollectionState {
   std::string uuid;   ///< Of the source collection. Empty once it is dropped.
+  ClusterTime since;  ///< When the name came to mean that. May be ahead of the position.
   std::string rules;  ///< The route's fingerprint.
   /// The target may hold documents of a dropped collection, on purpose.
   bool keeps_dropped = false;

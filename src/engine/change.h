@@ -17,7 +17,8 @@ namespace leafcutter {
 /// One incarnation of a source collection on its way to one sink.
 struct Binding {
   Route route;
-  std::string uuid;  ///< Empty: the collection is dropped.
+  std::string uuid;   ///< Empty: the collection is dropped.
+  ClusterTime since;  ///< See CollectionState.
   std::size_t sink = 0;
   bool removes = true;  ///< Whether a document that is gone is deleted, hard or soft.
 };

@@ -40,17 +40,21 @@ void Engine::pump() {
   if (until_ && !is_draining_) end_once_caught_up();
   if (!is_draining_) {
     reader_.pump();
-    // Until then, a rename that brings restrictions with it may still be ahead in the stream.
-    if (position().time >= started_at_) copier_.pump();
     requests_.pump();
-    for (Chores& chores : chores_) {
-      chores.sweeper.pump();
-      chores.revisitor.pump();
-      chores.indexer.pump();
-    }
+    // Until then, a rename that brings restrictions with it may still be ahead in the stream.
+    if (position().time >= started_at_) pump_chores();
   }
   pump_delivery();
   decide_outcome();
+}
+
+void Engine::pump_chores() {
+  copier_.pump();
+  for (Chores& chores : chores_) {
+    chores.sweeper.pump();
+    chores.revisitor.pump();
+    chores.indexer.pump();
+  }
 }
 
 void Engine::pump_delivery() {

@@ -59,6 +59,7 @@ class Engine {
 
   [[nodiscard]] Outlets make_outlets(std::vector<SinkStart> sinks);
   [[nodiscard]] bool has_work() const;
+  void pump_chores();
   void pump_delivery();
   void end_once_caught_up();
   void decide_outcome();

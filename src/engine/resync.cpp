@@ -13,17 +13,19 @@ bool takes_deletes(const SinkConfig& sink) {
 }
 
 Result<BindingRef> make_binding(const Config& config, std::size_t sink, const Namespace& name,
-                                const std::string& uuid, const Lineage& lineage) {
+                                const std::string& uuid, ClusterTime since,
+                                const Lineage& lineage) {
   const SinkConfig& settings = config.sinks[sink];
   LC_ASSIGN(Route route, make_route(config, settings, name, former_names(lineage, uuid)));
   const bool is_kept = uuid.empty() && settings.on_drop == OnDrop::keep;
-  return std::make_shared<const Binding>(std::move(route), uuid, sink,
+  return std::make_shared<const Binding>(std::move(route), uuid, since, sink,
                                          takes_deletes(settings) && !is_kept);
 }
 
 CollectionState following(const Binding& binding) {
   const MergedRules& rules = binding.route.rules;
   return {.uuid = binding.uuid,
+          .since = binding.since,
           .rules = binding.route.fingerprint,
           .history = extend_history({.hashed = rules.hash}, rules)};
 }

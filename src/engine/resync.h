@@ -21,7 +21,7 @@ inline constexpr const char* lost_history_reason =
 
 [[nodiscard]] Result<BindingRef> make_binding(const Config& config, std::size_t sink,
                                               const Namespace& name, const std::string& uuid,
-                                              const Lineage& lineage);
+                                              ClusterTime since, const Lineage& lineage);
 
 /// The stream alone brings all that the target needs.
 [[nodiscard]] CollectionState following(const Binding& binding);

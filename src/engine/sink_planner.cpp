@@ -68,8 +68,9 @@ const CollectionState* SinkPlanner::recorded(const Namespace& name) const {
 
 Result<BindingRef> SinkPlanner::bind(const Namespace& name) const {
   const CollectionState* state = recorded(name);
-  return make_binding(config_, sink_, name, state != nullptr ? state->uuid : found_.uuid_of(name),
-                      found_.lineage);
+  if (state != nullptr)
+    return make_binding(config_, sink_, name, state->uuid, state->since, found_.lineage);
+  return make_binding(config_, sink_, name, found_.uuid_of(name), found_.time, found_.lineage);
 }
 
 std::optional<std::string> SinkPlanner::reason_to_resync(const Binding& binding,

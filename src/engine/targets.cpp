@@ -34,12 +34,14 @@ const BindingRef& Targets::for_event(const Event& event) {
   const auto [entry, is_unknown] = bindings_.try_emplace(key_);
   const BindingRef& binding = entry->second;
   if (is_unknown || (binding && binding->uuid != event.uuid)) {
+    now_ = event.time;
     replace(event.name.owned(), std::string(event.uuid));
   }
   return binding;
 }
 
 void Targets::follow(const Event& event) {
+  now_ = event.time;
   const Namespace name = event.name.owned();
   const std::string uuid(event.uuid);
   switch (event.operation) {
@@ -78,6 +80,7 @@ void Targets::recall(const Event& event) {
   if (ledger_.version() == known) return;
   for (const auto& [name, state] : ledger_.checkpoint().collections) {
     if (state.uuid != uuid) continue;
+    now_ = state.since;
     const BindingRef binding = bind(name, uuid);
     if (binding && binding->route.fingerprint != state.rules) {
       start_resync(name, "it was once " + event.name.owned().text());
@@ -88,10 +91,9 @@ void Targets::recall(const Event& event) {
 /// Resharding changes the UUID, and must not shed restrictions.
 void Targets::inherit_former_names(const Namespace& name, const std::string& uuid) {
   const BindingRef before = find(name);
-  const Lineage& lineage = ledger_.checkpoint().lineage;
-  // One that is known to have left this name is no successor: its events are being replayed.
-  if (!before || std::ranges::contains(former_names(lineage, uuid), name)) return;
-  const auto inherited = former_names(lineage, before->uuid);
+  // In a replay, an event from before that one had the name is of a predecessor.
+  if (!before || now_ < before->since) return;
+  const auto inherited = former_names(ledger_.checkpoint().lineage, before->uuid);
   ledger_.add_former_names(uuid, std::vector(inherited.begin(), inherited.end()));
 }
 
@@ -127,7 +129,7 @@ void Targets::replace(const Namespace& name, const std::string& uuid) {
 BindingRef Targets::bind(const Namespace& name, const std::string& uuid) {
   if (!takes(wiring_.config, settings_, name)) return nullptr;
   BindingRef& current = bindings_[name.text()];
-  auto made = make_binding(wiring_.config, sink_, name, uuid, ledger_.checkpoint().lineage);
+  auto made = make_binding(wiring_.config, sink_, name, uuid, now_, ledger_.checkpoint().lineage);
   const Result<> reserved = made.and_then([&](const BindingRef& binding) {
     return addresses_.reserve(wiring_.sinks[sink_]->address(binding->route), settings_,
                               binding->route);
@@ -208,6 +210,7 @@ void Targets::pursue_inquiry(const Position& position) {
   // Only the stream can tell which names, and so which restrictions, the newcomer has had.
   if (!position.covers(*inquiry.answered_at)) return;
   inquiries_.pop_front();
+  now_ = position.time;
   if (inquiry.uuid != inquiry.binding->uuid) replace(name, inquiry.uuid);
 }
 

@@ -78,6 +78,7 @@ class Targets {
   std::deque<Unclaimed> unclaimed_;
   std::deque<Inquiry> inquiries_;
   std::string key_;
+  ClusterTime now_;  ///< Of what is being handled.
   std::uint64_t index_events_ = 0;
 };
 

@@ -124,7 +124,8 @@ class SinkVerifier {
         continue;
       }
       LC_ASSIGN(const BindingRef binding,
-                make_binding(wiring_.config, sink_, name, found_.uuid_of(name), found_.lineage));
+                make_binding(wiring_.config, sink_, name, found_.uuid_of(name), found_.time,
+                             found_.lineage));
       if (!binding->uuid.empty()) passes_.push_back({binding, Planning()});
       const bool keeps_dropped = recorded.contains(name) && recorded.at(name).keeps_dropped;
       if (binding->removes && !keeps_dropped) passes_.push_back({binding, TargetPass()});
