@@ -35,6 +35,7 @@ Outlets Engine::make_outlets(std::vector<SinkStart> sinks) {
 
 void Engine::pump() {
   if (outcome_) return;
+  share_lineage();
   // Downstream first, since that frees the memory which the reads below need.
   pump_delivery();
   if (until_ && !is_draining_) end_once_caught_up();
@@ -46,6 +47,19 @@ void Engine::pump() {
   }
   pump_delivery();
   decide_outcome();
+}
+
+/// A sink that is ahead of the stream skips the events from which the others learn it.
+void Engine::share_lineage() {
+  for (const Outlet& teacher : outlets_) {
+    const std::uint64_t version = teacher.ledger.lineage_version();
+    if (std::exchange(chores_[teacher.index].shared_lineage, version) == version) continue;
+    for (Outlet& learner : outlets_) {
+      if (&learner == &teacher || learner.halted()) continue;
+      for (const auto& [uuid, names] : teacher.ledger.checkpoint().lineage)
+        learner.targets.learn(uuid, names);
+    }
+  }
 }
 
 void Engine::pump_chores() {

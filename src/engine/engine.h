@@ -54,11 +54,13 @@ class Engine {
     Sweeper sweeper;
     Revisitor revisitor;
     Indexer indexer;
+    std::uint64_t shared_lineage = 0;
     bool halt_is_reported = false;
   };
 
   [[nodiscard]] Outlets make_outlets(std::vector<SinkStart> sinks);
   [[nodiscard]] bool has_work() const;
+  void share_lineage();
   void pump_chores();
   void pump_delivery();
   void end_once_caught_up();

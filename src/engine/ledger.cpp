@@ -32,6 +32,7 @@ void Ledger::set_to_index(const Namespace& name, bool wanted) {
 void Ledger::add_former_names(const std::string& uuid, std::span<const Namespace> names) {
   if (!extend_lineage(checkpoint_.lineage, uuid, names)) return;
   changed_lineage_.insert(uuid);
+  ++lineage_version_;
   ++version_;
 }
 

@@ -33,6 +33,7 @@ class Ledger {
   /// Rises whenever a sweep may have become due.
   [[nodiscard]] std::uint64_t sweep_triggers() const { return sweep_triggers_; }
 
+  [[nodiscard]] std::uint64_t lineage_version() const { return lineage_version_; }
   /// Rises when a resync ends, or a drop that needs none.
   [[nodiscard]] std::uint64_t resyncs_ended() const { return resyncs_ended_; }
 
@@ -69,6 +70,7 @@ class Ledger {
   std::vector<std::string> news_;
   std::uint64_t sweep_triggers_ = 0;
   std::uint64_t resyncs_ended_ = 0;
+  std::uint64_t lineage_version_ = 0;
   std::uint64_t version_ = 1;  // The new epoch is a change.
   std::uint64_t taken_version_ = 0;
 };

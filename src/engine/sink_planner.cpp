@@ -10,15 +10,6 @@ namespace {
 constexpr const char* state_is_gone =
     "its target bears our mark, but the state has no record of it";
 
-std::string scope_of(const Config& config, const SinkConfig& sink) {
-  std::string scope;
-  for (const auto* entries : {&config.collections, &sink.collections}) {
-    for (const CollectionRules& entry : *entries) scope += entry.pattern.parts.text() + '\n';
-    scope += '\n';
-  }
-  return scope;
-}
-
 }  // namespace
 
 SinkPlanner::SinkPlanner(const Config& config, const Survey& found, std::size_t sink,

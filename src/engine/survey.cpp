@@ -52,9 +52,13 @@ Result<SinkSurvey> survey_sink(const Wiring& wiring, const Persistence& persist,
     if (own && own->deployment == deployment.id) stored = std::move(own);
   }
   SinkSurvey found{std::move(facts), std::move(stored), is_in_store};
-  if (!found.checkpoint) {
+  // A collection may have been dropped while the state was gone or the file left it out.
+  if (!found.checkpoint || found.checkpoint->scope != scope_of(wiring.config, settings)) {
     LC_ASSIGN(found.marked,
               persist(subject_of(settings), [&] { return wiring.sinks[sink]->marked(); }));
+    std::erase_if(found.marked, [&](const MarkedSource& marked) {
+      return found.checkpoint && found.checkpoint->collections.contains(marked.name);
+    });
   }
   return found;
 }
@@ -105,6 +109,15 @@ Result<> check_rules(const Wiring& wiring, const Persistence& persist, const Sur
 }
 
 }  // namespace
+
+std::string scope_of(const Config& config, const SinkConfig& sink) {
+  std::string scope;
+  for (const auto* entries : {&config.collections, &sink.collections}) {
+    for (const CollectionRules& entry : *entries) scope += entry.pattern.parts.text() + '\n';
+    scope += '\n';
+  }
+  return scope;
+}
 
 Result<std::optional<Checkpoint>> load_checkpoint(Store& store, const SinkConfig& sink) {
   LC_ASSIGN(const std::vector<Record> records, store.load(sink.name));

@@ -14,7 +14,7 @@ struct SinkSurvey {
   SinkFacts facts;
   std::optional<Checkpoint> checkpoint;  ///< The sink's own, if it has one, or else the store's.
   bool is_in_store = false;
-  std::vector<MarkedSource> marked;  ///< Asked for only if there is no checkpoint.
+  std::vector<MarkedSource> marked;  ///< Those that the checkpoint lacks.
 };
 
 struct Survey {
@@ -34,6 +34,9 @@ struct Survey {
 /// Connects to everything. Refuses state that came from another deployment, a view or a time series
 /// that the file names, and rules that would not fail closed.
 [[nodiscard]] Result<Survey> survey(const Wiring& wiring, const Persistence& persist);
+
+/// See Checkpoint::scope.
+[[nodiscard]] std::string scope_of(const Config& config, const SinkConfig& sink);
 
 [[nodiscard]] Result<std::optional<Checkpoint>> load_checkpoint(Store& store,
                                                                 const SinkConfig& sink);

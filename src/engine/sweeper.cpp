@@ -7,10 +7,11 @@ namespace leafcutter {
 
 using namespace std::chrono_literals;
 
+constexpr std::size_t keys_per_page = 10'000;
+
 Result<KeyPage> find_strays(Source& source, TargetReader& target, const Binding& binding,
-                            ClusterTime not_before, const std::string& from, Listing listing) {
-  constexpr std::size_t keys_per_page = 10'000;
-  LC_ASSIGN(KeyPage page, target.keys(binding.route, from, keys_per_page, listing));
+                            ClusterTime not_before, const std::string& from) {
+  LC_ASSIGN(KeyPage page, target.keys(binding.route, from, keys_per_page, Listing::live));
   LC_ASSIGN(page.ids, lacking(source, {binding.route.source, binding.uuid, not_before},
                               binding.route.stages.view(), std::move(page.ids)));
   return page;
@@ -40,10 +41,12 @@ void Sweeper::pump() {
   if (!sweep_ || !budget_.admits_stream() || wiring_.scheduler.now() < paused_until_) return;
   sweeping_.start(
       [&source = wiring_.source, &target = wiring_.sinks[outlet_.index]->reader(), sweep = *sweep_,
-       floor = sequencer_.floor()] {
-        const Listing listing = sweep.redaction ? Listing::with_marked : Listing::live;
-        return unless_replaced(
-            find_strays(source, target, *sweep.binding, floor, sweep.from, listing));
+       floor = sequencer_.floor()]() -> Result<std::optional<KeyPage>> {
+        if (sweep.redaction) {
+          // Every key: one that the source has now may have been away when the copy passed it.
+          return target.keys(sweep.binding->route, sweep.from, keys_per_page, Listing::with_marked);
+        }
+        return unless_replaced(find_strays(source, target, *sweep.binding, floor, sweep.from));
       },
       [this](std::optional<KeyPage> strays) {
         if (is_stopped_ || !is_current()) return;

@@ -48,6 +48,6 @@ class Sweeper {
 /// The next keys of a target that the source lacks under the route's stages.
 [[nodiscard]] Result<KeyPage> find_strays(Source& source, TargetReader& target,
                                           const Binding& binding, ClusterTime not_before,
-                                          const std::string& from, Listing listing);
+                                          const std::string& from);
 
 }  // namespace leafcutter

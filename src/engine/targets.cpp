@@ -74,16 +74,20 @@ void Targets::follow(const Event& event) {
 
 void Targets::recall(const Event& event) {
   if (event.operation != Operation::rename) return;
-  const std::string uuid(event.uuid);
+  const Namespace from = event.name.owned();
+  if (is_watched(from)) learn(std::string(event.uuid), {&from, 1});
+}
+
+void Targets::learn(const std::string& uuid, std::span<const Namespace> names) {
   const std::uint64_t known = ledger_.version();
-  note_former_name(event.name.owned(), uuid);
+  ledger_.add_former_names(uuid, names);
   if (ledger_.version() == known) return;
   for (const auto& [name, state] : ledger_.checkpoint().collections) {
     if (state.uuid != uuid) continue;
     now_ = state.since;
     const BindingRef binding = bind(name, uuid);
     if (binding && binding->route.fingerprint != state.rules) {
-      start_resync(name, "it was once " + event.name.owned().text());
+      start_resync(name, "the restrictions of a former name apply to it");
     }
   }
 }
@@ -97,11 +101,10 @@ void Targets::inherit_former_names(const Namespace& name, const std::string& uui
   ledger_.add_former_names(uuid, std::vector(inherited.begin(), inherited.end()));
 }
 
-void Targets::note_former_name(const Namespace& name, const std::string& uuid) {
-  const auto matches = [&](const CollectionRules& entry) { return entry.pattern.matches(name); };
-  if (std::ranges::any_of(wiring_.config.collections, matches)) {
-    ledger_.add_former_names(uuid, {&name, 1});
-  }
+bool Targets::is_watched(const Namespace& name) const {
+  return std::ranges::any_of(wiring_.config.collections, [&](const CollectionRules& entry) {
+    return entry.pattern.matches(name);
+  });
 }
 
 void Targets::start_resync(const Namespace& name, std::string_view reason) {
@@ -183,7 +186,7 @@ void Targets::dropped(const Namespace& name) {
 
 void Targets::renamed(const Namespace& from, const Namespace& to, const std::string& uuid) {
   inherit_former_names(from, uuid);
-  note_former_name(from, uuid);
+  if (is_watched(from)) ledger_.add_former_names(uuid, {&from, 1});
   dropped(from);
   if (!bind(to, uuid)) return;
   start_resync(to, from.text() + " was renamed to it");

@@ -29,6 +29,8 @@ class Targets {
   /// For an event from before the sink's position. A sink that began with a listing has not seen
   /// the renames that led to it, and their restrictions hold for it too.
   void recall(const Event& event);
+  /// Takes on former names that another sink has come to know.
+  void learn(const std::string& uuid, std::span<const Namespace> names);
 
   void start_resync(const Namespace& name, std::string_view reason);
   /// A read found that the source no longer has this collection under its name.
@@ -58,7 +60,7 @@ class Targets {
   [[nodiscard]] BindingRef bind(const Namespace& name, const std::string& uuid);
   void replace(const Namespace& name, const std::string& uuid);
   void inherit_former_names(const Namespace& name, const std::string& uuid);
-  void note_former_name(const Namespace& name, const std::string& uuid);
+  [[nodiscard]] bool is_watched(const Namespace& name) const;
   void created(const Namespace& name, const std::string& uuid);
   void dropped(const Namespace& name);
   void renamed(const Namespace& from, const Namespace& to, const std::string& uuid);

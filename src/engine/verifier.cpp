@@ -65,8 +65,8 @@ struct Advance {
   }
 
   Result<Findings> operator()(const TargetPass& pass) const {
-    LC_ASSIGN(KeyPage strays, find_strays(with.source, with.target, *with.binding, with.not_before,
-                                          pass.from, Listing::live));
+    LC_ASSIGN(KeyPage strays,
+              find_strays(with.source, with.target, *with.binding, with.not_before, pass.from));
     Findings findings;
     for (bson::OwnedValue& id : strays.ids) {
       findings.suspects.push_back({with.binding, std::move(id), Mismatch::extra});

@@ -126,7 +126,7 @@ struct TargetState {
 /// What a mark remembers of a route, so that its restrictions outlive the state.
 struct MarkedSource {
   Namespace name;
-  std::vector<Namespace> former_names;
+  std::vector<Namespace> former_names;  ///< A sink that commits checkpoints has them there.
 };
 
 /// One destination. Any thread may call it. The order is connect, inspect, begin_epoch, claim,
@@ -139,9 +139,8 @@ class Sink {
   [[nodiscard]] virtual Result<SinkFacts> connect(const Owner& owner) = 0;
   /// Equal for two routes, of this sink or another, exactly if they would write to one place.
   [[nodiscard]] virtual std::string address(const Route& route) const = 0;
-  /// The source collections that bear our mark somewhere in the destination. A sink that commits
-  /// checkpoints need not answer, since its checkpoint names them.
-  [[nodiscard]] virtual Result<std::vector<MarkedSource>> marked() { return {}; }
+  /// The source collections that bear our mark somewhere in the destination.
+  [[nodiscard]] virtual Result<std::vector<MarkedSource>> marked() = 0;
   /// Changes nothing. Halts on a target that holds other data, or is the source itself.
   [[nodiscard]] virtual Result<TargetState> inspect(const Route& route) = 0;
 

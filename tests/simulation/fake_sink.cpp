@@ -30,7 +30,7 @@ Result<SinkFacts> FakeSink::connect(const Owner& /*owner*/) {
 Result<std::vector<MarkedSource>> FakeSink::marked() {
   return link_.call([&]() -> Result<std::vector<MarkedSource>> {
     std::vector<MarkedSource> sources;
-    for (Name name = 0; name < names.size() && plan_.kind != SinkKind::committing; ++name) {
+    for (Name name = 0; name < names.size(); ++name) {
       const Target& target = destination_.targets[name];
       if (target.incarnation != 0) sources.push_back({names[name], target.former_names});
     }

@@ -171,7 +171,10 @@ void Schedule::bury() {
   process_.reset();
   site_.state.is_locked = false;
   judge_checkpoints();
+  recover_destinations();
+}
 
+void Schedule::recover_destinations() {
   for (Destination& destination : site_.destinations) {
     destination.is_broken = false;
     if (destination.plan.kind != SinkKind::unfenced) continue;

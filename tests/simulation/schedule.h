@@ -37,6 +37,7 @@ class Schedule {
   void launch(bool once);
   void step();
   void bury();
+  void recover_destinations();
   void judge_outcome(const Error& error);
   void judge_checkpoints();
   void lull();

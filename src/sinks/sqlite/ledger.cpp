@@ -61,6 +61,17 @@ Result<std::optional<Mark>> load_mark(Database& database, std::string_view targe
   return mark;
 }
 
+Result<std::vector<std::string>> marked_collections(Database& database, const Tenant& tenant) {
+  std::vector<std::string> names;
+  LC_TRY(database.scan(
+      "SELECT collection FROM _leafcutter_marks WHERE pipeline = ? AND deployment = ?",
+      {tenant.pipeline, tenant.deployment}, [&](Row row) {
+        names.push_back(row.string(0));
+        return true;
+      }));
+  return names;
+}
+
 Result<> save_mark(Database& database, std::string_view target, const Mark& mark) {
   return database.run("REPLACE INTO _leafcutter_marks VALUES (?, ?, ?, ?, ?, ?)",
                       {target, mark.pipeline, mark.deployment, mark.collection,

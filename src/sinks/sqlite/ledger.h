@@ -42,6 +42,8 @@ struct Mark {
 [[nodiscard]] Result<> create_ledger(Database& database);
 
 [[nodiscard]] Result<std::optional<Mark>> load_mark(Database& database, std::string_view target);
+[[nodiscard]] Result<std::vector<std::string>> marked_collections(Database& database,
+                                                                  const Tenant& tenant);
 [[nodiscard]] Result<> save_mark(Database& database, std::string_view target, const Mark& mark);
 
 /// The highest in the tenant's fence and in its pipeline's marks.

@@ -48,6 +48,20 @@ class SqliteSink final : public Sink {
                        quote_name(fold_name(route.target)));
   }
 
+  Result<std::vector<MarkedSource>> marked() override {
+    const std::scoped_lock guard(mutex_);
+    std::vector<MarkedSource> sources;
+    const auto load = [&](Database& database) -> Result<> {
+      LC_ASSIGN(const bool is_known, has_ledger(database));
+      if (!is_known) return {};
+      LC_ASSIGN(const auto names, marked_collections(database, tenant_));
+      for (const std::string& name : names) sources.push_back({Namespace::parse(name)});
+      return {};
+    };
+    LC_TRY(reader_.read(load));
+    return sources;
+  }
+
   Result<TargetState> inspect(const Route& route) override {
     LC_TRY(check_names(route));
     const std::scoped_lock guard(mutex_);
