@@ -23,7 +23,14 @@ class Starter {
     LC_ASSIGN(const std::optional<Position> first, first_position());
     for (std::size_t sink = 0; sink < wiring_.sinks.size(); ++sink) {
       const auto& saved = found_.sinks[sink].checkpoint;
-      const bool is_lost = saved && history_lost_at && saved->position.time <= *history_lost_at;
+      bool is_lost = false;
+      if (saved && history_lost_at) {
+        // The stream has only tried the position of the sink that is furthest behind.
+        is_lost = saved->position.time <= *history_lost_at;
+        if (!is_lost && saved->position.time <= found_.time) {
+          LC_ASSIGN(is_lost, is_beyond_oplog(saved->position.time));
+        }
+      }
       SinkPlanner planner(config_, found_, sink, first, is_lost);
       LC_TRY(plan(sink, planner, start.addresses));
       start.sinks.push_back(std::move(planner).finish());
@@ -58,11 +65,16 @@ class Starter {
     }
     // An idle source's clock stands at its last write.
     if (position.time > found_.time) return Position::after(found_.time);
-    const auto stream = wiring_.source.stream(position.time);
-    const auto probe = persist_(source_subject, [&] { return stream->read(1, 1ms); });
-    if (probe) return position;
-    if (probe.error().cause != Cause::history_lost) return Failure(probe.error());
+    LC_ASSIGN(const bool is_lost, is_beyond_oplog(position.time));
+    if (!is_lost) return position;
     return bad_input(line + ": the oplog no longer reaches back to start", "use start: copy");
+  }
+
+  Result<bool> is_beyond_oplog(ClusterTime time) const {
+    const auto stream = wiring_.source.stream(time);
+    const auto probe = persist_(source_subject, [&] { return stream->read(1, 1ms); });
+    if (!probe && probe.error().cause != Cause::history_lost) return Failure(probe.error());
+    return !probe;
   }
 
   Result<> plan(std::size_t index, SinkPlanner& planner, Addresses& addresses) {

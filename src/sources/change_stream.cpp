@@ -95,7 +95,8 @@ class MongoChangeStream final : public ChangeStream {
       if (last.has_harmless_token) batch.end.token = last.event.token;
       if (last.stands_alone) batch.end = Position::after(end->time);
     }
-    batch.end.settled = batch.end.settled || (raw_events.empty() && !is_first);
+    // A mongos may still be holding back one shard's event at the very time that it reports.
+    if (!origin_.is_sharded && raw_events.empty() && !is_first) batch.end.settled = true;
 
     if (!raw_events.empty())
       read_through_.advance_to({last.event.time, std::string(last.event.token)});
