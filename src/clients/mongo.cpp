@@ -3,9 +3,11 @@
 #include <arpa/inet.h>
 #include <mongoc/mongoc.h>
 
+#include <algorithm>
 #include <mutex>
 #include <span>
 #include <thread>
+#include <utility>
 
 #include "bson/builder.h"
 #include "clients/mongo_errors.h"
@@ -44,6 +46,15 @@ bool is_local(const mongoc_host_list_t& host) {
   in_addr address{};
   return host.family == AF_UNIX || name == "localhost" || name == "::1" ||
          (inet_pton(AF_INET, host.host, &address) == 1 && name.starts_with("127."));
+}
+
+/// An `@`, `/` or `?` in a password that is not escaped makes the rest of it pass for a host, which
+/// messages would name, or the start of it for a port.
+bool has_password_astray(const mongoc_uri_t* uri) {
+  const std::string_view text = mongoc_uri_get_string(uri);
+  const std::size_t expected = mongoc_uri_get_username(uri) == nullptr ? 0 : 1;
+  const std::string_view before_values = text.substr(0, text.find('=', text.find('?')));
+  return std::cmp_greater(std::ranges::count(before_values, '@'), expected);
 }
 
 void apply_defaults(mongoc_uri_t* uri, int timeout_factor) {
@@ -136,7 +147,7 @@ Result<std::unique_ptr<Pool>> Pool::open(const std::string& uri, const Location&
   set_up_driver();
   const Owned<mongoc_uri_t, mongoc_uri_destroy> parsed(
       mongoc_uri_new_with_error(uri.c_str(), nullptr));
-  if (!parsed) {
+  if (!parsed || has_password_astray(parsed.get())) {
     return bad_input(location.text() + ": uri is not a valid MongoDB URI",
                      "check its form and options, and percent-encode any of : / ? # [ ] @ % in the "
                      "user name and password");

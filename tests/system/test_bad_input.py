@@ -163,8 +163,14 @@ def test_a_closed_port_is_retried_without_quoting_the_password(mirror, closed_ad
 @pytest.mark.parametrize("side", ["source", "sink"])
 @pytest.mark.parametrize(
     "form",
-    ["mongodb://ada:{}%zz@{}/", "mongodb://ada:{}@{}/?tls=perhaps", "mongo://ada:{}@{}/"],
-    ids=["escape", "option", "scheme"],
+    [
+        "mongodb://ada:{}%zz@{}/",
+        "mongodb://ada:{}@{}/?tls=perhaps",
+        "mongo://ada:{}@{}/",
+        "mongodb://ada:x@{}@{}/",
+        "mongodb://localhost:1/{}@{}",
+    ],
+    ids=["escape", "option", "scheme", "at-sign", "slash"],
 )
 def test_a_malformed_uri_is_refused_without_quoting_it(mirror, closed_address, side, form):
     use_uri(mirror, side, form.format(PASSWORD, closed_address))
