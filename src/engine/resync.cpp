@@ -17,6 +17,7 @@ Result<BindingRef> make_binding(const Config& config, std::size_t sink, const Na
                                 const Lineage& lineage) {
   const SinkConfig& settings = config.sinks[sink];
   LC_ASSIGN(Route route, make_route(config, settings, name, former_names(lineage, uuid)));
+  route.source_uuid = uuid;
   const bool is_kept = uuid.empty() && settings.on_drop == OnDrop::keep;
   return std::make_shared<const Binding>(std::move(route), uuid, since, sink,
                                          takes_deletes(settings) && !is_kept);

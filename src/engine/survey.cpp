@@ -69,9 +69,11 @@ Lineage gather_lineage(const Survey& found) {
   for (const auto& [name, collection] : found.collections) names_now[collection.uuid] = &name;
   Lineage lineage;
   for (const SinkSurvey& sink : found.sinks) {
-    for (const auto& [name, former] : sink.marked) {
-      if (const std::string uuid = found.uuid_of(name); !uuid.empty())
-        extend_lineage(lineage, uuid, former);
+    for (const auto& [name, former, uuid] : sink.marked) {
+      extend_lineage(lineage, uuid, former);
+      // On a cluster, another UUID may be the same collection after a resharding.
+      const std::string now = found.uuid_of(name);
+      if (found.deployment.sharded && !now.empty()) extend_lineage(lineage, now, former);
     }
     if (!sink.checkpoint) continue;
     for (const auto& [uuid, names] : sink.checkpoint->lineage) extend_lineage(lineage, uuid, names);

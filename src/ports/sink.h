@@ -127,6 +127,7 @@ struct TargetState {
 struct MarkedSource {
   Namespace name;
   std::vector<Namespace> former_names;  ///< A sink that commits checkpoints has them there.
+  std::string uuid;                     ///< Of the collection that had those names.
 };
 
 /// One destination. Any thread may call it. The order is connect, inspect, begin_epoch, claim,

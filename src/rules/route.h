@@ -24,6 +24,7 @@ struct PathFate {
 struct Route {
   Namespace source;
   std::vector<Namespace> former_names;
+  std::string source_uuid;  ///< Of the collection that had those names.
   std::string target;
   /// `where` and `pipeline` as an array of stages for the server. Empty if there are none. The
   /// stages never change `_id`, and give at most one document for each that they get.

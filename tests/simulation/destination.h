@@ -25,6 +25,7 @@ struct Target {
   std::size_t incarnation = 0;  ///< 0 while it does not exist.
   std::uint64_t epoch = 0;
   std::vector<Namespace> former_names;
+  std::string source_uuid;
   std::size_t indexes = 0;
   std::array<Row, key_count> rows;
 };

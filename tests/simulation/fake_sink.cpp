@@ -32,7 +32,8 @@ Result<std::vector<MarkedSource>> FakeSink::marked() {
     std::vector<MarkedSource> sources;
     for (Name name = 0; name < names.size(); ++name) {
       const Target& target = destination_.targets[name];
-      if (target.incarnation != 0) sources.push_back({names[name], target.former_names});
+      if (target.incarnation != 0)
+        sources.push_back({names[name], target.former_names, target.source_uuid});
     }
     return sources;
   });
@@ -59,6 +60,7 @@ Result<> FakeSink::claim(const Route& route, std::optional<bson::Document> /*col
     if (target.incarnation == 0) target.incarnation = ++destination_.last_number;
     target.epoch = epoch_;
     target.former_names = route.former_names;
+    target.source_uuid = route.source_uuid;
     claimed_.at(name_of(route.source)) = target.incarnation;
     log::debug("{}: claim {}", plan_.name, route.target);
     return {};

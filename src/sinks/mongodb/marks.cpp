@@ -113,6 +113,7 @@ Result<> write_mark(const Destination& destination, mongo::Connection& connectio
   command.close().open("u").int32("format", format_version);
   command.text("pipeline", destination.owner.pipeline)
       .text("deployment", destination.owner.deployment);
+  command.binary("source_uuid", route.source_uuid);
   command.text("source", route.source.text()).binary("uuid", target.uuid, mongo::uuid_subtype);
   command.int64("epoch", static_cast<std::int64_t>(destination.epoch)).open_array("former_names");
   for (const Namespace& name : route.former_names) command.text("", name.text());
@@ -171,6 +172,7 @@ Result<std::vector<MarkedSource>> marked_sources(const Destination& destination)
     if (!marks) continue;
     for (const bson::OwnedDocument& mark : *marks) {
       MarkedSource& source = sources.emplace_back(Namespace::parse(mark["source"].as_string()));
+      source.uuid = mark["source_uuid"].as_binary();
       for (const bson::Element& name : mark["former_names"].as_document()) {
         source.former_names.push_back(Namespace::parse(name.value.as_string()));
       }
