@@ -10,15 +10,18 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 option(LEAFCUTTER_TESTS "Build the unit and simulation tests" ON)
 
 find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)
+find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_search_module(bson REQUIRED IMPORTED_TARGET bson2 libbson-1.0)
 pkg_search_module(mongoc REQUIRED IMPORTED_TARGET mongoc2 libmongoc-1.0)
+pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
@@ -33,7 +36,7 @@ function(sources_under result)
 endfunction()
 
 # Everything that decides; it reaches servers only through src/ports.
-sources_under(files src/base src/bson src/change src/config src/rules src/engine)
+sources_under(files src/base src/bson src/change src/config src/rules src/formats src/engine)
 add_library(leafcutter_core STATIC ${files})
 target_include_directories(leafcutter_core PUBLIC src)
 target_link_libraries(
@@ -42,7 +45,9 @@ target_link_libraries(
 
 sources_under(files src/clients src/state src/sources src/sinks)
 add_library(leafcutter_adapters STATIC ${files})
-target_link_libraries(leafcutter_adapters PUBLIC leafcutter_core PkgConfig::mongoc PkgConfig::sqlite)
+target_link_libraries(
+  leafcutter_adapters PUBLIC leafcutter_core CURL::libcurl PkgConfig::hiredis PkgConfig::mongoc
+                             PkgConfig::sqlite simdjson::simdjson)
 
 sources_under(files src/cli)
 add_executable(leafcutter ${files})

@@ -9,6 +9,9 @@ dependencies:
   - pkg-config=0.29.2
   - libmongoc=1.23.2
   - libsqlite=3.54.1
+  - libcurl=8.23.0
+  - libhiredis=1.3.0
+  - simdjson=4.6.11
   - yaml-cpp=0.8.0
   - cli11=2.7.2
   - spdlog=1.17.0

@@ -7,3 +7,4 @@ dependencies:
   - pytest-xdist=3.8.0
   - pyyaml=6.0.3
   - psutil=7.2.2
+  - redis-py=7.4.0

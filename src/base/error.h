@@ -5,6 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "base/time.h"
+
 namespace leafcutter {
 
 /// What the engine should do next. A port classifies; it never retries.
@@ -29,7 +31,8 @@ struct Error {
   std::string message;  ///< What failed and where. No secrets, no document values.
   std::string hint;     ///< What the operator can do.
   Cause cause = Cause::other;
-  int code = 0;  ///< The server's own number for it, for the adapter that asked.
+  int code = 0;            ///< The server's own number for it, for the adapter that asked.
+  Duration retry_after{};  ///< The least pause that the server asks for.
 
   [[nodiscard]] std::string text() const { return hint.empty() ? message : message + "; " + hint; }
 };

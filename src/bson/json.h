@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "bson/json_form.h"
 #include "bson/view.h"
 
 namespace leafcutter::bson {
@@ -11,5 +12,8 @@ namespace leafcutter::bson {
 void append_plain_json(Value value, std::string& out);
 
 [[nodiscard]] std::string to_plain_json(Value value);
+
+/// The same in any form. It is always one line.
+void append_json(Value value, JsonForm form, std::string& out);
 
 }  // namespace leafcutter::bson

@@ -2,7 +2,7 @@
 
 #include "sinks/registry.h"
 #include "sources/mongo_source.h"
-#include "state/sqlite_store.h"
+#include "state/registry.h"
 
 namespace leafcutter::cli {
 
@@ -25,7 +25,7 @@ Wiring Ports::wire(const Config& config, Store& store, Scheduler& scheduler,
 }
 
 Result<std::unique_ptr<Store>> open_store(const Config& config) {
-  return open_sqlite_store(config.state, config.name);
+  return open_state(config.state, config.name);
 }
 
 }  // namespace leafcutter::cli

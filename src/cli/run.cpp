@@ -14,7 +14,7 @@ Result<Exit> run(const Config& config, bool once) {
   LC_ASSIGN(const bool is_ours, store->try_lock());
   if (!is_ours) {
     return halt(fmt::format("another process is already running {} with the state in {}",
-                            config.name, config.state.string()),
+                            config.name, config.state.shown()),
                 "stop it first");
   }
   LC_TRY(supervise(config, *store, once));

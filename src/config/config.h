@@ -4,13 +4,14 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "base/bytes.h"
 #include "base/time.h"
+#include "bson/json_form.h"
 #include "change/position.h"
 #include "config/collection_rules.h"
+#include "config/destinations.h"
 
 /// The file, as typed values that have passed every check that needs no server.
 namespace leafcutter {
@@ -23,6 +24,7 @@ struct SourceConfig {
   std::optional<Position> starts_at;
   Location start_location;
   std::int32_t batch = 5000;  ///< Events asked for at a time.
+  bson::OwnedDocument match;  ///< For events on documents. Only logs may stand beside it.
 
   [[nodiscard]] bool copies() const { return !starts_now && !starts_at; }
 };
@@ -46,21 +48,28 @@ struct BatchLimits {
   Duration linger{0};
 };
 
-struct MongoSinkConfig {
-  std::string uri;
-  Location uri_location;
-  bool indexes = true;
+enum class LogFormat : std::uint8_t { event, document };
+enum class Images : std::uint8_t { none, where_recorded, required };
+
+struct LogConfig {
+  LogFormat format = LogFormat::event;
+  bson::JsonForm json = bson::JsonForm::plain;
+  Images images = Images::none;
 };
 
-struct SqliteSinkConfig {
-  std::filesystem::path path;
+enum class Role : std::uint8_t {
+  mirror,       ///< Holds the latest state, and gets only the last change of each key.
+  log,          ///< Gets every change, in order.
+  invalidator,  ///< Only removes each key that changes. It is never copied, swept or verified.
 };
 
 struct SinkConfig {
   std::string name;
   Location location;
-  std::variant<MongoSinkConfig, SqliteSinkConfig> type;
-  std::string target;  ///< With `{db}` and `{collection}` still in it.
+  SinkTypeConfig type;
+  Role role = Role::mirror;
+  LogConfig log;
+  std::string target = "{db}.{collection}";  ///< With `{db}` and `{collection}` still in it.
   Location target_location;
   /// Which of the file's collections it takes, each with rules of its own. Empty: all.
   std::vector<CollectionRules> collections;
@@ -72,13 +81,28 @@ struct SinkConfig {
   BatchLimits batch;
 };
 
+enum class StoreType : std::uint8_t { sqlite, mongodb, redis };
+
+struct StateConfig {
+  StoreType type = StoreType::sqlite;
+  std::filesystem::path path;  ///< Of SQLite.
+  std::string url;             ///< Of the others. It may hold a password.
+  Location location;
+
+  /// For messages.
+  [[nodiscard]] std::string shown() const {
+    if (type == StoreType::sqlite) return path.string();
+    return type == StoreType::mongodb ? "MongoDB" : "Redis";
+  }
+};
+
 struct Config {
   std::string name;
   SourceConfig source;
   std::vector<CollectionRules> collections;
   std::string hash_key;
   std::vector<SinkConfig> sinks;
-  std::filesystem::path state;
+  StateConfig state;
   std::size_t memory = 64 * mebibyte;
 };
 

@@ -28,16 +28,6 @@ Result<std::string> read_hash_key(const Node& node) {
   return node.is_list() || node.is_map() ? read_text(node) : node.text;
 }
 
-Result<std::filesystem::path> read_state(const Node& node) {
-  for (const std::string_view store : {"mongodb", "redis"}) {
-    if (node.text.starts_with(store) && node.text.contains("://")) {
-      return node.location.refuse(fmt::format("this version has no {} state store", store),
-                                  "give the path of a SQLite file");
-    }
-  }
-  return read_file_path(node);
-}
-
 Result<> check_http(const Node& root) {
   const Node* http = root.find("http");
   if (http == nullptr || read_boolean(*http) == false) return {};
@@ -67,13 +57,25 @@ Result<> check_selectable(const Config& config, const CollectionRules& wanted) {
                                       : "add it to the top-level \"collections\"");
 }
 
+/// Empty unless the sink writes a file.
+std::filesystem::path file_of(const SinkConfig& sink) {
+  if (const auto* sqlite = std::get_if<SqliteSinkConfig>(&sink.type)) return sqlite->path;
+  if (const auto* lines = std::get_if<JsonLinesSinkConfig>(&sink.type)) return lines->path;
+  return {};
+}
+
 Result<> check_whole(const Config& config) {
   LC_TRY(check_hash_key(config, config.collections));
   for (const SinkConfig& sink : config.sinks) {
     LC_TRY(check_hash_key(config, sink.collections));
     for (const CollectionRules& entry : sink.collections) LC_TRY(check_selectable(config, entry));
-    const auto* sqlite = std::get_if<SqliteSinkConfig>(&sink.type);
-    if (sqlite != nullptr && same_file(sqlite->path, config.state)) {
+    if (!config.source.match.empty() && sink.role != Role::log) {
+      return sink.location.refuse(
+          "source.match is for logs only, and sink " + sink.name + " would miss changes",
+          "filter with \"where\" under a collection, or give the logs a file of their own");
+    }
+    if (config.state.type == StoreType::sqlite &&
+        resolved(file_of(sink)) == resolved(config.state.path)) {
       return sink.location.refuse("the path of sink " + sink.name + " is the state file",
                                   "give each a file of its own");
     }
@@ -88,7 +90,7 @@ Result<Config> read_config(const Node& root, const std::filesystem::path& file) 
       {"name", "source", "collections", "hash_key", "sinks", "state", "memory", "http"}));
   LC_TRY(check_http(root));
   Config config{.name = file.stem().string()};
-  config.state = file.parent_path() / (config.name + "-state.db");
+  config.state.path = file.parent_path() / (config.name + "-state.db");
   LC_TRY(read_optional(root, "name", config.name, read_name));
   LC_ASSIGN(const Node* source, require(root, "source", place, "{uri: \"${MONGODB_URI}\"}"));
   LC_ASSIGN(config.source, read_source(*source));

@@ -15,4 +15,6 @@ namespace leafcutter::config {
 
 [[nodiscard]] Result<std::vector<SinkConfig>> read_sinks(const Node& node);
 
+[[nodiscard]] Result<StateConfig> read_state(const Node& node);
+
 }  // namespace leafcutter::config

@@ -7,14 +7,11 @@
 #include <set>
 
 #include "config/merged_rules.h"
+#include "config/sink_type.h"
 #include "config/spelling.h"
 
 namespace leafcutter {
 namespace {
-
-bool is_sqlite(const SinkConfig& sink) {
-  return std::holds_alternative<SqliteSinkConfig>(sink.type);
-}
 
 Result<std::string> fill_in(const SinkConfig& sink, const Namespace& name) {
   constexpr std::string_view database = "{db}";
@@ -37,33 +34,6 @@ Result<std::string> fill_in(const SinkConfig& sink, const Namespace& name) {
     }
   }
   return target;
-}
-
-/// What to do about a target that the sink may not write; empty if it may.
-std::string_view objection_to(const SinkConfig& sink, const std::string& target) {
-  if (is_sqlite(sink)) {
-    const std::string lower = ascii_lower(target);
-    const bool reserved = lower.starts_with("sqlite_") || lower.starts_with("_leafcutter");
-    return reserved ? "set a target that starts with neither sqlite_ nor _leafcutter" : "";
-  }
-  const Namespace parsed = Namespace::parse(target);
-  if (!is_legal(parsed) || !sink.target.contains('.')) {
-    return "set a target that is a legal database.collection, such as \"copy.{collection}\"";
-  }
-  // MongoDB refuses a database that differs from another only in case.
-  if (is_reserved({ascii_lower(parsed.database), parsed.collection})) {
-    return "set a target outside admin, config, local, system.* and _leafcutter";
-  }
-  return "";
-}
-
-bool same_destination(const SinkConfig& left, const SinkConfig& right) {
-  if (is_sqlite(left) != is_sqlite(right)) return false;
-  if (is_sqlite(left)) {
-    return same_file(std::get<SqliteSinkConfig>(left.type).path,
-                     std::get<SqliteSinkConfig>(right.type).path);
-  }
-  return std::get<MongoSinkConfig>(left.type).uri == std::get<MongoSinkConfig>(right.type).uri;
 }
 
 /// The collections that the sink is sure to take if they exist. A pattern is among them under its
@@ -93,7 +63,8 @@ bool is_routed(const Config& config, const SinkConfig& sink, const Namespace& na
 
 Result<std::string> target_name(const SinkConfig& sink, const Namespace& name) {
   LC_ASSIGN(std::string target, fill_in(sink, name));
-  if (const std::string_view hint = objection_to(sink, target); !hint.empty()) {
+  const auto settle = config::type_of(sink).settle_target;
+  if (const std::string_view hint = settle != nullptr ? settle(sink, target) : ""; !hint.empty()) {
     return sink.target_location.refuse(
         fmt::format("sink {} cannot write {} to the target {}", sink.name, quote_name(name.text()),
                     quote_name(target)),
@@ -103,35 +74,40 @@ Result<std::string> target_name(const SinkConfig& sink, const Namespace& name) {
 }
 
 Result<> check_routes(const Config& config) {
-  std::map<std::string, std::vector<Claim>> claims;
+  std::map<std::pair<std::size_t, std::string>, Claim> claims;
+  const auto first_claim = [&](const Claim& claim, const std::string& target) {
+    const SinkConfig& sink = *claim.sink;
+    const std::pair place(sink.type.index(), config::type_of(sink).place_of(sink, target));
+    const auto [first, is_first] = claims.try_emplace(place, claim);
+    return is_first ? nullptr : &first->second;
+  };
   for (const SinkConfig& sink : config.sinks) {
+    if (const Claim* rival = sink.role == Role::log ? first_claim({&sink}, {}) : nullptr) {
+      return sink.location.refuse(
+          fmt::format("sinks {} and {} write to the same place", rival->sink->name, sink.name),
+          "give each its own");
+    }
     for (const Namespace& name : spelled_names(config, sink)) {
       LC_TRY(merge_rules(config, sink, name, {}));
       LC_ASSIGN(const std::string target, target_name(sink, name));
-      if (!NamePattern{name}.names_one_collection()) continue;
-      std::vector<Claim>& rivals = claims[is_sqlite(sink) ? ascii_lower(target) : target];
-      for (const Claim& rival : rivals) {
-        if (!same_destination(*rival.sink, sink)) continue;
+      if (sink.role != Role::mirror || !NamePattern{name}.names_one_collection()) continue;
+      if (const Claim* rival = first_claim({&sink, name}, target)) {
         return sink.target_location.refuse(
             fmt::format("{} (sink {}) and {} (sink {}) have the same target {}",
-                        quote_name(rival.source.text()), rival.sink->name, quote_name(name.text()),
-                        sink.name, quote_name(target)),
+                        quote_name(rival->source.text()), rival->sink->name,
+                        quote_name(name.text()), sink.name, quote_name(target)),
             "set a target that tells them apart, with {db} and {collection}");
       }
-      rivals.push_back({&sink, name});
     }
   }
   return {};
 }
 
-bool same_file(const std::filesystem::path& left, const std::filesystem::path& right) {
-  const auto resolved = [](const std::filesystem::path& path) {
-    std::error_code error;
-    const auto real =
-        std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
-    return error ? path.lexically_normal() : real;
-  };
-  return resolved(left) == resolved(right);
+std::filesystem::path resolved(const std::filesystem::path& path) {
+  std::error_code error;
+  const auto real =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  return error ? path.lexically_normal() : real;
 }
 
 }  // namespace leafcutter

@@ -16,7 +16,7 @@ namespace leafcutter {
 /// and rules of several entries that contradict each other.
 [[nodiscard]] Result<> check_routes(const Config& config);
 
-/// Whether two paths lead to one file, which need not exist.
-[[nodiscard]] bool same_file(const std::filesystem::path& left, const std::filesystem::path& right);
+/// Equal for two paths that lead to one file, which need not exist.
+[[nodiscard]] std::filesystem::path resolved(const std::filesystem::path& path);
 
 }  // namespace leafcutter

@@ -30,7 +30,8 @@ constexpr auto size_units = std::to_array<Unit>({{"", 1},
                                                  {"mib", 0x1p20},
                                                  {"gib", 0x1p30},
                                                  {"tib", 0x1p40}});
-constexpr auto duration_units = std::to_array<Unit>({{"ms", 1}, {"s", 1e3}, {"m", 60e3}});
+constexpr auto duration_units =
+    std::to_array<Unit>({{"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}});
 
 std::optional<double> parse_quantity(std::string_view text, std::span<const Unit> units) {
   double number = 0;
@@ -149,6 +150,16 @@ Result<std::filesystem::path> read_file_path(const Node& node) {
   }
   if (text.starts_with("~/")) return must_be(node, "a path without ~", "write ${HOME} instead");
   return std::filesystem::path(node.location.file).parent_path() / text;
+}
+
+Result<TlsConfig> read_tls(const Node& node) {
+  LC_TRY(check_keys(node, "tls", {"ca_file", "cert_file", "key_file"}));
+  TlsConfig tls;
+  LC_TRY(read_optional(node, "ca_file", tls.ca_file, read_file_path));
+  LC_TRY(read_optional(node, "cert_file", tls.cert_file, read_file_path));
+  LC_TRY(read_optional(node, "key_file", tls.key_file, read_file_path));
+  if (tls.key_file.empty() || !tls.cert_file.empty()) return tls;
+  return node.location.refuse(R"("key_file" needs "cert_file")", "name the certificate too");
 }
 
 Result<std::size_t> read_choice(const Node& node, const Words& choices) {

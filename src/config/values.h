@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "config/destinations.h"
 #include "config/node.h"
 
 /// Nodes as typed values. A message names the key and never the value, which may be a secret that
@@ -46,6 +47,7 @@ template <class T, class Reader, class... Arguments>
 [[nodiscard]] Result<std::string> read_mongodb_uri(const Node& node);
 /// Relative to the folder of the file.
 [[nodiscard]] Result<std::filesystem::path> read_file_path(const Node& node);
+[[nodiscard]] Result<TlsConfig> read_tls(const Node& node);
 
 /// The place of the value among `choices`, which follow the order of their enum.
 [[nodiscard]] Result<std::size_t> read_choice(const Node& node, const Words& choices);

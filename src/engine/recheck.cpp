@@ -29,7 +29,7 @@ Result<std::vector<Difference>> compare_again(const Wiring& wiring, const Persis
     by_collection[suspect.binding].insert(suspect.id.view());
   std::vector<Difference> differences;
   for (const auto& [binding, keys] : by_collection) {
-    const Comparison comparison{wiring.source, wiring.sinks[sink]->reader(), binding, time};
+    const Comparison comparison{wiring.source, *wiring.sinks[sink]->reader(), binding, time};
     const std::vector ids(keys.begin(), keys.end());
     LC_ASSIGN(auto found, persist(subject_of(wiring.config.sinks[sink]),
                                   [&] { return unless_replaced(comparison.compare_keys(ids)); }));

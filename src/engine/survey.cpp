@@ -37,7 +37,7 @@ Result<SinkSurvey> survey_sink(const Wiring& wiring, const Persistence& persist,
   if (stored && stored->deployment != deployment.id) {
     return halt(
         fmt::format("the state in {} belongs to another deployment ({}) than this source ({})",
-                    wiring.config.state.string(), stored->deployment, deployment.id),
+                    wiring.config.state.shown(), stored->deployment, deployment.id),
         R"(correct source.uri, or give this pipeline a "state" of its own)");
   }
   Owner owner{wiring.config.name, deployment.id};

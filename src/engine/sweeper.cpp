@@ -40,7 +40,7 @@ void Sweeper::pump() {
   }
   if (!sweep_ || !budget_.admits_stream() || wiring_.scheduler.now() < paused_until_) return;
   sweeping_.start(
-      [&source = wiring_.source, &target = wiring_.sinks[outlet_.index]->reader(), sweep = *sweep_,
+      [&source = wiring_.source, &target = *wiring_.sinks[outlet_.index]->reader(), sweep = *sweep_,
        floor = sequencer_.floor()]() -> Result<std::optional<KeyPage>> {
         if (sweep.redaction) {
           // Every key: one that the source has now may have been away when the copy passed it.

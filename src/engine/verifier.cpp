@@ -138,7 +138,7 @@ class SinkVerifier {
     passes_.pop_front();
     const Namespace name = pass.binding->route.source;
     const Advance advance{
-        {wiring_.source, wiring_.sinks[sink_]->reader(), pass.binding, found_.time},
+        {wiring_.source, *wiring_.sinks[sink_]->reader(), pass.binding, found_.time},
         wiring_.config.memory / (8 * parallel_passes)};
     ++running_;
     wiring_.scheduler.run(

@@ -26,6 +26,9 @@ enum class Guess : std::uint8_t { absent, different, identical };
 /// | yes      | no         | put          | put, live again                               |
 /// | no       | yes        | remove       | mark what is there, unless it is marked already |
 /// | yes      | yes        | never sent   | put, marked                                   |
+///
+/// For a log, `document` is always set, and is the whole message; `id` is missing if that is about
+/// a collection. An invalidator gets only removals.
 struct Write {
   const Route* route = nullptr;
   bson::Value id;
@@ -35,14 +38,17 @@ struct Write {
   /// Only without a document: apply these rules to the stored version, if there is one, and keep
   /// its mark. Then go on as `deleted_at` says; without that, this is all.
   const FieldRules* redaction = nullptr;
+  bool is_copied = false;  ///< From a copy alone, so it is no news to a target that was in step.
 };
 
 enum class Listing : std::uint8_t { live, with_marked };
 
 struct Batch {
-  std::span<const Write>
-      writes;   ///< At most one for each key, all to claimed targets. May be none.
-  Stamp stamp;  ///< Never below that of the writer's earlier batches.
+  /// All to claimed targets; may be none. A log's are in order, and the others have each key once.
+  std::span<const Write> writes;
+  /// Never below that of the writer's earlier batches, and above that of each earlier version of
+  /// these keys. A batch that is sent again, whole or in halves, keeps its stamp.
+  Stamp stamp;
   /// Only for a sink that commits checkpoints: to be committed with the writes, unless one of them
   /// is rejected.
   const CheckpointUpdate* checkpoint = nullptr;
@@ -92,6 +98,8 @@ class TargetReader {
                                                       std::span<const bson::Value> ids) = 0;
   /// Appends the form in which the sink stores a document that has passed the rules.
   virtual void render(bson::Document document, std::string& out) const = 0;
+  /// A cache may let documents go, so one that is missing is no difference.
+  [[nodiscard]] virtual bool may_lack_documents() const { return false; }
   /// The dotted paths at which two stored forms differ. `stored` may have been tampered with.
   [[nodiscard]] virtual std::vector<std::string> differing_paths(std::string_view expected,
                                                                  std::string_view stored) const = 0;
@@ -110,6 +118,7 @@ struct SinkFacts {
   /// Set by a sink that commits checkpoints with its data, and so has one writer: what it holds.
   std::optional<std::vector<Record>> checkpoint;
   std::uint64_t epoch = 0;  ///< The highest that it has seen, as far as it knows yet.
+  bool rebuilds = false;    ///< Whether begin_resync and end_resync are to be called.
 };
 
 enum class Tenancy : std::uint8_t {
@@ -121,6 +130,9 @@ enum class Tenancy : std::uint8_t {
 struct TargetState {
   Tenancy tenancy = Tenancy::vacant;
   std::uint64_t epoch = 0;  ///< Of its last claim. An old one shows that it missed a run.
+  /// Why a target of ours needs a resync, if the sink knows a reason, such as "its mappings have
+  /// changed". Asked only at start. It may stay until begin_resync has dealt with it.
+  std::string outdated;
 };
 
 /// What a mark remembers of a route, so that its restrictions outlive the state.
@@ -131,7 +143,8 @@ struct MarkedSource {
 };
 
 /// One destination. Any thread may call it. The order is connect, inspect, begin_epoch, claim,
-/// write; more targets may be inspected and claimed while others are written.
+/// write; more targets may be inspected and claimed while others are written. When a sink starts
+/// over, this object and its writers are destroyed before the next is made.
 class Sink {
  public:
   virtual ~Sink() = default;
@@ -162,7 +175,17 @@ class Sink {
     return {};
   }
 
-  [[nodiscard]] virtual TargetReader& reader() = 0;
+  /// Lets a sink build a new target beside the one that is being read. Called before a resync
+  /// copies anything, and again if it starts over, but not when it goes on after a restart. Until
+  /// end_resync, through restarts, writes and reader() must reach the new target. That may keep
+  /// what an unfinished resync put there, since a copy and a sweep follow.
+  [[nodiscard]] virtual Result<> begin_resync(const Route& /*route*/) { return {}; }
+  /// The target is whole: lets readers have the new one, if there is one. Writes go on meanwhile.
+  /// May be repeated, and may come without a begin_resync.
+  [[nodiscard]] virtual Result<> end_resync(const Route& /*route*/) { return {}; }
+
+  /// Null unless the sink is a mirror.
+  [[nodiscard]] virtual TargetReader* reader() { return nullptr; }
 };
 
 }  // namespace leafcutter

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -88,6 +89,9 @@ class Store {
   /// In rising order of number.
   [[nodiscard]] virtual Result<std::vector<ResyncRequest>> resync_requests() = 0;
   [[nodiscard]] virtual Result<> remove_resync_request(std::int64_t number) = 0;
+
+  [[nodiscard]] virtual Result<> set_paused(const std::string& sink, bool paused) = 0;
+  [[nodiscard]] virtual Result<std::set<std::string>> paused_sinks() = 0;
 };
 
 }  // namespace leafcutter

@@ -25,6 +25,7 @@ CREATE TABLE checkpoints (
 CREATE TABLE resync_requests (
   number INTEGER PRIMARY KEY AUTOINCREMENT,
   pipeline TEXT NOT NULL, sink TEXT NOT NULL, collection TEXT);
+CREATE TABLE paused_sinks (pipeline TEXT, sink TEXT, PRIMARY KEY (pipeline, sink)) WITHOUT ROWID;
 CREATE TABLE parked (
   number INTEGER PRIMARY KEY AUTOINCREMENT,
   pipeline TEXT NOT NULL, sink TEXT NOT NULL, collection TEXT NOT NULL,

@@ -174,6 +174,21 @@ class SqliteStore final : public Store {
     });
   }
 
+  Result<> set_paused(const std::string& sink, bool paused) override {
+    return change([&] {
+      return database_.run(paused ? "INSERT OR IGNORE INTO paused_sinks VALUES (?, ?)"
+                                  : "DELETE FROM paused_sinks WHERE pipeline = ? AND sink = ?",
+                           {pipeline_, sink});
+    });
+  }
+
+  Result<std::set<std::string>> paused_sinks() override {
+    const std::scoped_lock guard(mutex_);
+    LC_ASSIGN(const auto names, database_.all("SELECT sink FROM paused_sinks WHERE pipeline = ?",
+                                              {pipeline_}, [](Row row) { return row.string(0); }));
+    return std::set(names.begin(), names.end());
+  }
+
  private:
   template <class Work>
   std::invoke_result_t<Work> change(Work work) {

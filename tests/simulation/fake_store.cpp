@@ -180,4 +180,15 @@ Result<> FakeStore::remove_resync_request(std::int64_t number) {
   });
 }
 
+Result<> FakeStore::set_paused(const std::string& sink, bool paused) {
+  return call([&] {
+    state_.paused.erase(sink);
+    if (paused) state_.paused.insert(sink);
+  });
+}
+
+Result<std::set<std::string>> FakeStore::paused_sinks() {
+  return call([&] { return state_.paused; });
+}
+
 }  // namespace leafcutter::simulation

@@ -32,6 +32,7 @@ struct State {
   std::map<std::string, Records> checkpoints;
   std::map<Place, ParkedKey> parked;
   std::vector<ResyncRequest> requests;
+  std::set<std::string> paused;
   std::int64_t last_number = 0;
   bool is_locked = false;
 };
@@ -57,6 +58,8 @@ class FakeStore final : public Store {
   Result<> request_resync(const ResyncRequest& request) override;
   Result<std::vector<ResyncRequest>> resync_requests() override;
   Result<> remove_resync_request(std::int64_t number) override;
+  Result<> set_paused(const std::string& sink, bool paused) override;
+  Result<std::set<std::string>> paused_sinks() override;
 
  private:
   template <class Work>

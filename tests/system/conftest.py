@@ -2,7 +2,10 @@
 
 import secrets
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pytest
 from pymongo.database import Database
@@ -12,8 +15,9 @@ from harness.leafcutter import Leafcutter
 from harness.proxy import Proxy
 from harness.replica_set import ReplicaSet
 from harness.server import Document
+from support.kinds import KINDS
 from support.mirror import Mirror
-from support.sinks import SINKS, Sink
+from support.sinks import Sink
 
 # With less, a server may refuse a document of 16 MiB as too large for its cache.
 CACHE_GB = 1
@@ -23,7 +27,16 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     """Runs a test on every sink, or on those that `@pytest.mark.sinks(...)` names."""
     if "sink_kind" in metafunc.fixturenames:
         chosen = metafunc.definition.get_closest_marker("sinks")
-        metafunc.parametrize("sink_kind", chosen.args if chosen else SINKS)
+        file, test = metafunc.definition.path.name, metafunc.function.__name__
+        fitting = [name for name, kind in KINDS.items() if kind.takes(file, test)]
+        metafunc.parametrize("sink_kind", chosen.args if chosen else fitting)
+
+
+@pytest.fixture(scope="session")
+def shared() -> Iterator[Callable[[Any], Any]]:
+    """`shared(Server)` gives the one `with Server()` of this worker, started on first use."""
+    with ExitStack() as running:
+        yield cache(lambda make: running.enter_context(make()))
 
 
 @pytest.fixture(scope="session")
@@ -67,11 +80,11 @@ def db(source: ReplicaSet) -> Iterator[Database[Document]]:
 
 @pytest.fixture
 def make_sink(request: pytest.FixtureRequest) -> Iterator[Callable[[str], Sink]]:
-    """Takes a key of SINKS."""
+    """Takes a key of KINDS."""
     made: list[Sink] = []
 
     def make(kind: str) -> Sink:
-        made.append(SINKS[kind](request.getfixturevalue, f"copy{secrets.token_hex(4)}"))
+        made.append(KINDS[kind].make(request.getfixturevalue, f"copy{secrets.token_hex(4)}"))
         return made[-1]
 
     yield make

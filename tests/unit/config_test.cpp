@@ -23,7 +23,7 @@ std::string as_sinks(const std::string& sinks) {
 TEST(Config, WhatIsLeftOutHasItsDefault) {
   const Config config = parsed(minimal);
   EXPECT_EQ(config.name, "shop");
-  EXPECT_EQ(config.state, "etc/shop-state.db");
+  EXPECT_EQ(config.state.path, "etc/shop-state.db");
   EXPECT_EQ(config.memory, 64 * mebibyte);
   EXPECT_TRUE(config.source.copies());
   const SinkConfig& sink = config.sinks.at(0);
@@ -69,7 +69,7 @@ http: off
   EXPECT_EQ(config.source.batch, 10);
   EXPECT_TRUE(config.collections.at(1).optional);
   EXPECT_EQ(config.hash_key, "hunter2");
-  EXPECT_EQ(config.state, "/var/state.db");
+  EXPECT_EQ(config.state.path, "/var/state.db");
   EXPECT_EQ(config.memory, 1536 * mebibyte);
   const SinkConfig& sink = config.sinks.at(0);
   EXPECT_FALSE(std::get<MongoSinkConfig>(sink.type).indexes);
@@ -271,7 +271,7 @@ TEST(Config, LoadingSaysWhyAFileCannotBeRead) {
   const std::filesystem::path folder = testing::TempDir();
   const std::filesystem::path file = folder / "leafcutter-config-test.yaml";
   std::ofstream(file) << minimal;
-  EXPECT_EQ(load_config(file).value().state, folder / "leafcutter-config-test-state.db");
+  EXPECT_EQ(load_config(file).value().state.path, folder / "leafcutter-config-test-state.db");
   std::filesystem::remove(file);
   EXPECT_THAT(refusal(load_config(file)), HasSubstr("No such file"));
   EXPECT_THAT(refusal(load_config(folder)), HasSubstr("Is a directory"));

@@ -54,7 +54,7 @@ class SqliteSinkTest : public testing::Test {
   std::vector<bson::OwnedValue> keys(std::size_t page_size = 100) {
     std::vector<bson::OwnedValue> ids;
     for (std::optional<std::string> from = ""; from;) {
-      KeyPage page = must(sink->reader().keys(route, *from, page_size, Listing::live));
+      KeyPage page = must(sink->reader()->keys(route, *from, page_size, Listing::live));
       ids.insert(ids.end(), page.ids.begin(), page.ids.end());
       from = page.next;
     }
@@ -62,7 +62,7 @@ class SqliteSinkTest : public testing::Test {
   }
 
   std::optional<std::string> fetch(bson::Value id) {
-    return std::optional<std::string>(must(sink->reader().fetch(route, {&id, 1})).documents.at(0));
+    return std::optional<std::string>(must(sink->reader()->fetch(route, {&id, 1})).documents.at(0));
   }
 
   /// A connection of the file's user.

@@ -200,7 +200,7 @@ TEST_F(SqliteRows, FetchAnswersForFewerIdsWhenDocumentsAreLarge) {
   const std::string text(16 * mebibyte - 100, 'x');
   const auto& large = keep(bson::Builder().int32("_id", 1).text("t", text).finish());
   write({{&route, large["_id"], large.view()}});
-  const StoredDocuments stored = must(sink->reader().fetch(route, {{large["_id"], large["_id"]}}));
+  const StoredDocuments stored = must(sink->reader()->fetch(route, {{large["_id"], large["_id"]}}));
   ASSERT_EQ(stored.documents.size(), 1);
   EXPECT_TRUE(stored.documents[0] == R"({"_id":1,"t":")" + text + R"("})");
 }

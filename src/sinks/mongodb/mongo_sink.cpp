@@ -80,7 +80,7 @@ class MongoSink final : public Sink {
     return mongo_sink::build_indexes(destination_, route, indexes);
   }
 
-  TargetReader& reader() override { return reader_; }
+  TargetReader* reader() override { return &reader_; }
 
  private:
   /// Not even `adopt` allows this: we would write to production, and read our own writes again.

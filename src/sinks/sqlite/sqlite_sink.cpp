@@ -108,7 +108,7 @@ class SqliteSink final : public Sink {
     return std::make_unique<Lane>(*this);
   }
 
-  TargetReader& reader() override { return reader_; }
+  TargetReader* reader() override { return &reader_; }
 
  private:
   struct Claim {

@@ -1,9 +1,9 @@
-"""Every sink as the tests see it. An entry in SINKS makes a sink inherit the conformance suite."""
+"""What the tests need of a sink, and the MongoDB and SQLite sinks in that form."""
 
 import json
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -185,11 +185,3 @@ class SqliteSink(Sink):
         with closing(sqlite3.connect(self.path, 60, isolation_level=None)) as database:
             database.execute("BEGIN IMMEDIATE")
             yield
-
-
-# Each makes a sink from a way to get fixtures by name, and a name that no other sink has.
-SINKS: dict[str, Callable[[Callable[[str], Any], str], Sink]] = {
-    "mongodb": lambda fixture, name: MongoSink(fixture("target_server"), name),
-    "standalone": lambda fixture, name: MongoSink(fixture("standalone_server"), name),
-    "sqlite": lambda fixture, name: SqliteSink(fixture("tmp_path") / f"{name}.db"),
-}

@@ -1,0 +1,4 @@
+channels: [conda-forge]
+dependencies:
+  - opensearch=3.5.0
+  - openjdk=21

@@ -1,0 +1,3 @@
+channels: [conda-forge]
+dependencies:
+  - redis-server=8.8.0
