@@ -1,1 +1,1 @@
-"""What every sink promises. Each test runs on every entry of `support.sinks.SINKS`."""
+"""What every sink promises. Each test runs on every kind in `support.kinds`."""

@@ -4,8 +4,9 @@ import secrets
 
 import pytest
 
+from support.kinds import DATABASES
 from support.mirror import Mirror
-from support.sinks import SINKS, MongoSink
+from support.sinks import MongoSink
 from support.wide_mirror import WideMirror
 
 
@@ -16,7 +17,7 @@ def _fresh_name() -> str:
 @pytest.fixture
 def outward(tmp_path, deployment, make_sink):
     """From the deployment into every kind of sink."""
-    sinks = {kind: make_sink(kind) for kind in SINKS}
+    sinks = {kind: make_sink(kind) for kind in DATABASES}
     with WideMirror(tmp_path, deployment.uri(), deployment.client[_fresh_name()], sinks) as mirror:
         yield mirror
 

@@ -4,7 +4,7 @@ import pytest
 
 from harness.waiting import wait_for
 from support.copying import LITTLE_MEMORY, HeldCopy, fill, fill_with_many_chunks
-from support.sinks import SINKS
+from support.kinds import DATABASES
 
 CURSOR_KILLED = 237
 
@@ -70,6 +70,6 @@ def test_chunk_in_flight_undoes_no_later_update_or_delete(mirror, db, source_pro
     wait_for(lambda: 1999 in mirror.sink.documents("users"), "the stream to overtake the copy")
 
     source_proxy.resume()
-    mirror.worker.wait_for_log("copied", count=len(SINKS))
+    mirror.worker.wait_for_log("copied", count=len(DATABASES))
 
     mirror.assert_equal("users")

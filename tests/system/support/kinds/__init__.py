@@ -10,3 +10,6 @@ KINDS: dict[str, Kind] = {
     for module in iter_modules(__path__)
     for name, kind in import_module(f"{__name__}.{module.name}").KINDS.items()
 }
+
+# For tests about the source, which feed several sinks from one process.
+DATABASES = ("mongodb", "standalone", "sqlite")
