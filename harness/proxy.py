@@ -1,16 +1,23 @@
-"""A proxy in front of one MongoDB server that misbehaves on demand."""
+"""A proxy in front of one server that misbehaves on demand."""
 
 import contextlib
 import socket
 import threading
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Callable, Iterator
+from typing import Protocol, Self
 
 from harness.ports import LOOPBACK, address_of
-from harness.server import Document, Server
+from harness.server import Document
 from harness.wire import parse_message, read_message
 
 Choice = Callable[[Document], bool]
+_Parser = Callable[[bytes], Document]
+
+
+class Listener(Protocol):
+    @property
+    def port(self) -> int:
+        """On loopback."""
 
 
 class _Link:
@@ -39,8 +46,9 @@ class CapturedRequest:
     _message: bytes
     _link: _Link
 
-    def __init__(self, chosen: Choice) -> None:
+    def __init__(self, chosen: Choice, parse: _Parser) -> None:
         self._chosen = chosen
+        self._parse = parse
         self._captured = threading.Event()
 
     @property
@@ -59,10 +67,10 @@ class CapturedRequest:
         self._link.server.sendall(self._message)
         if not self._link.replied.wait(timeout):
             raise TimeoutError("the server did not answer the late request")
-        return parse_message(self._link.reply)
+        return self._parse(self._link.reply)
 
     def _offer(self, link: _Link, message: bytes) -> bool:
-        if self.captured or not self._chosen(command := parse_message(message)):
+        if self.captured or not self._chosen(command := self._parse(message)):
             return False
         self.command, self._message, self._link = command, message, link
         link.detached = True
@@ -71,12 +79,13 @@ class CapturedRequest:
 
 
 class Proxy:
-    """Reach it with `deployment.direct_uri(proxy.address)`, or the driver finds a way around it.
+    """For MongoDB.
 
+    Reach it with `deployment.direct_uri(proxy.address)`, or the driver finds a way around it.
     It cannot read TLS, nor choose among compressed requests.
     """
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Listener) -> None:
         self._server_port = server.port
         self._listener = socket.create_server((LOOPBACK, 0))
         self.address = address_of(self._listener)
@@ -107,6 +116,16 @@ class Proxy:
         self._requests_flow.clear()
         self.hold_replies()
 
+    @contextlib.contextmanager
+    def losing_requests(self) -> Iterator[None]:
+        """A stall whose requests never arrive."""
+        self.stall()
+        try:
+            yield
+        finally:
+            self.cut()
+            self.resume()
+
     def hold_replies(self, to: Choice | None = None) -> None:
         """Requests take effect, but no answer returns: to any, or to the chosen commands."""
         self._withheld = to
@@ -126,7 +145,7 @@ class Proxy:
 
     def capture(self, chosen: Choice) -> CapturedRequest:
         """Keeps back the next command for which `chosen` is true."""
-        captured = CapturedRequest(chosen)
+        captured = CapturedRequest(chosen, self._parse)
         with self._lock:
             self._captures.append(captured)
         return captured
@@ -141,6 +160,12 @@ class Proxy:
         commands: list[Document] = []
         self._observers.append(commands.append)
         return commands
+
+    def _read(self, connection: socket.socket) -> bytes:
+        return read_message(connection)
+
+    def _parse(self, message: bytes) -> Document:
+        return parse_message(message)
 
     def _accept(self) -> None:
         with contextlib.suppress(OSError):
@@ -166,7 +191,7 @@ class Proxy:
     def _forward_requests(self, link: _Link) -> None:
         with contextlib.suppress(OSError):
             while True:
-                message = read_message(link.client)
+                message = self._read(link.client)
                 self._requests_flow.wait()
                 if not self._intercept(link, message):
                     link.server.sendall(message)
@@ -174,16 +199,16 @@ class Proxy:
 
     def _intercept(self, link: _Link, message: bytes) -> bool:
         for observer in self._observers:
-            observer(parse_message(message))
+            observer(self._parse(message))
         withheld = self._withheld
-        link.withholds_reply = withheld is not None and withheld(parse_message(message))
+        link.withholds_reply = withheld is not None and withheld(self._parse(message))
         with self._lock:
             return any(capture._offer(link, message) for capture in self._captures)
 
     def _forward_replies(self, link: _Link) -> None:
         with contextlib.suppress(OSError):
             while True:
-                message = read_message(link.server)
+                message = self._read(link.server)
                 if link.detached:
                     link.reply = message
                     link.replied.set()
@@ -193,6 +218,21 @@ class Proxy:
                 link.client.sendall(message)
         link.detached = False
         link.cut()
+
+
+class ByteProxy(Proxy):
+    """For any protocol. A command or an answer is `{"bytes": ...}`, with what one read gave.
+
+    So only a request that is small, and sent in one piece, can be captured whole.
+    """
+
+    def _read(self, connection: socket.socket) -> bytes:
+        if not (piece := connection.recv(1 << 20)):
+            raise ConnectionError("closed by the peer")
+        return piece
+
+    def _parse(self, message: bytes) -> Document:
+        return {"bytes": message}
 
 
 def _hang_up(connection: socket.socket) -> None:

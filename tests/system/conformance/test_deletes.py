@@ -89,19 +89,27 @@ def test_only_the_chosen_operations_are_mirrored(mirror, db, sink, operations, v
     assert found == versions | {4: "last"}
 
 
-@pytest.mark.parametrize("deletes", ["hard", "soft"])
-def test_a_delete_before_the_lookup_leaves_no_empty_row(mirror, db, sink, source_proxy, deletes):
-    db.users.insert_one({"_id": 1, "name": "Ada"})
+def names_after_a_delete_before_the_lookup(mirror, source_proxy, deletes):
+    users = mirror.db.users
+    users.insert_one({"_id": 1, "name": "Ada"})
     mirror.set_up(sink={"deletes": deletes})
     worker = mirror.start()
     worker.wait_for_log("copied")
     lookup = source_proxy.capture(looks_up)
-    db.users.update_one({"_id": 1}, {"$set": {"visits": 1}})
+    users.update_one({"_id": 1}, {"$set": {"visits": 1}})
     lookup.wait()
-    db.users.delete_one({"_id": 1})
-    db.users.insert_one({"_id": 2, "name": "Bob"})
+    users.delete_one({"_id": 1})
+    users.insert_one({"_id": 2, "name": "Bob"})
     source_proxy.cut()
 
     mirror.wait_until_equal("users")
-    names = {key: each["name"] for key, each in sink.documents("users").items()}
-    assert names == ({2: "Bob"} if deletes == "hard" else {1: "Ada", 2: "Bob"})
+    return {key: each["name"] for key, each in mirror.sink.documents("users").items()}
+
+
+def test_a_delete_before_the_lookup_leaves_no_empty_row(mirror, source_proxy):
+    assert names_after_a_delete_before_the_lookup(mirror, source_proxy, "hard") == {2: "Bob"}
+
+
+def test_a_soft_delete_before_the_lookup_leaves_no_empty_row(mirror, source_proxy):
+    names = names_after_a_delete_before_the_lookup(mirror, source_proxy, "soft")
+    assert names == {1: "Ada", 2: "Bob"}

@@ -6,7 +6,6 @@ from harness import oracle
 from harness.naive_rules import Rules
 from harness.traffic import SECRET
 from support.copying import fill, resyncs_in
-from support.whole_targets import targets_of
 
 NO_PASSWORD = {"exclude": ["password"]}
 
@@ -75,7 +74,7 @@ def test_scratch_collection_under_a_pattern_gets_no_target_and_leaks_nothing(
     replace(db)
 
     mirror.wait_until_equal("users")
-    assert targets_of(sink) == {"users"}
+    assert sink.targets() == {"users"}
     assert not mirror.leaks(SECRET)
 
 

@@ -5,7 +5,6 @@ import pytest
 from harness import oracle
 from harness.traffic import SECRET
 from support.copying import fill, resyncs_in
-from support.whole_targets import drop_target, wipe
 
 BOTH = {"users": {}, "orders": {}}
 
@@ -134,7 +133,7 @@ def test_start_other_than_copy_is_refused_once_the_state_is_gone(mirror, db, sin
 def test_removed_target_alone_is_copied_again(mirror, db, sink, running):
     if running:
         mirror.start()
-    drop_target(sink, "users")
+    sink.drop("users")
     db.users.update_one({"_id": 1}, {"$inc": {"n": 1}})
     if not running:
         mirror.start()
@@ -148,7 +147,7 @@ def test_removed_target_alone_is_copied_again(mirror, db, sink, running):
 def test_destination_that_is_wiped_under_a_running_process_is_filled_again(mirror, db, sink):
     mirror.start()
 
-    wipe(sink)
+    sink.wipe()
     db.users.update_one({"_id": 1}, {"$inc": {"n": 1}})
 
     mirror.wait_until_equal("users", "orders")

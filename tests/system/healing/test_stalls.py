@@ -1,15 +1,16 @@
 """A connection that neither carries anything nor closes."""
 
-from harness.traffic import RandomWriter
-from support.sinks import MongoSink
+import pytest
 
-IMPATIENT = {"socketTimeoutMS": 1500, "connectTimeoutMS": 1500, "serverSelectionTimeoutMS": 1500}
+from harness.traffic import RandomWriter
+from support.sinks import IMPATIENT
 
 
 def wait_for_another(worker, text, earlier_log):
     worker.wait_for_log(text, 120, count=earlier_log.count(text) + 1)
 
 
+@pytest.mark.sinks("sqlite")
 def test_stalled_source_shows_as_unhealthy_and_recovers(mirror, source, db, source_proxy):
     mirror.environment["SOURCE_URI"] = source.direct_uri(source_proxy.address, **IMPATIENT)
     writer = RandomWriter([db.users], seed=1)
@@ -28,8 +29,7 @@ def test_stalled_source_shows_as_unhealthy_and_recovers(mirror, source, db, sour
 
 
 def test_stalled_sink_shows_as_unhealthy_and_recovers(mirror, db, sink):
-    if isinstance(sink, MongoSink):
-        sink.proxy(**IMPATIENT)
+    sink.make_impatient()
     mirror.set_up()
     writer = RandomWriter([db.users], seed=1)
     writer.populate(100)

@@ -5,7 +5,6 @@ from bson import Decimal128, Int64
 
 from harness.traffic import RULES, SECRET, RandomWriter
 from support.copying import fill
-from support.whole_targets import drop_target
 
 while_running_or_not = pytest.mark.parametrize("running", [True, False], ids=["running", "stopped"])
 
@@ -21,7 +20,7 @@ def copy_users(mirror, running=False):
 def tamper(sink):
     sink.remove("users", 1)
     sink.put("users", {"_id": 2, "n": 2, "address": {"city": "TARGET-VALUE", "zip": 1}})
-    sink.put("users", {"_id": 99, "n": "TARGET-VALUE"})
+    sink.put("users", {"_id": 99, "note": "TARGET-VALUE"})
 
 
 def differences_in(outcome):
@@ -163,7 +162,7 @@ def test_repair_mends_the_keys_that_differ_without_a_resync(mirror, sink, runnin
 @while_running_or_not
 def test_repair_brings_back_a_dropped_target(mirror, sink, running):
     copy_users(mirror, running)
-    drop_target(sink, "users")
+    sink.drop("users")
 
     mirror.command("verify", "--repair").expect(0)
 
@@ -172,7 +171,7 @@ def test_repair_brings_back_a_dropped_target(mirror, sink, running):
 
 def test_dropped_target_is_reported_as_missing_and_left_so(mirror, sink):
     copy_users(mirror)
-    drop_target(sink, "users")
+    sink.drop("users")
 
     found = differences_in(mirror.command("verify", "--json").expect(3))
 

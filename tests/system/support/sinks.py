@@ -14,9 +14,14 @@ from harness.leaks import collections_holding
 from harness.proxy import Proxy
 from harness.server import Document
 
+IMPATIENT = {"socketTimeoutMS": 1500, "connectTimeoutMS": 1500, "serverSelectionTimeoutMS": 1500}
+
 
 class Sink(ABC):
-    """One test's own destination. Targets are named after their collections."""
+    """One test's own destination. Targets are named after their collections.
+
+    A kind that lacks one of the optional methods rules out its tests: see support/needs.py.
+    """
 
     @abstractmethod
     def settings(self, target: str = "{collection}") -> Document:
@@ -30,21 +35,33 @@ class Sink(ABC):
     def documents(self, target: str) -> dict[Any, Document]:
         """Decoded, by `_id`, with `deleted_at` where that is set."""
 
-    @abstractmethod
     def put(self, target: str, document: Document) -> None:
         """Writes as another program would, and creates the target if need be."""
+        raise NotImplementedError
 
-    @abstractmethod
     def remove(self, target: str, key: int) -> None:
         """Deletes as another program would."""
+        raise NotImplementedError
 
-    @abstractmethod
+    def targets(self) -> set[str]:
+        """Without Leafcutter's own bookkeeping."""
+        raise NotImplementedError
+
+    def drop(self, target: str) -> None:
+        """Removes a whole target, as its owner might."""
+        raise NotImplementedError
+
+    def wipe(self) -> None:
+        """Removes every target, and Leafcutter's bookkeeping too."""
+        raise NotImplementedError
+
     def refuse_bad_documents(self, target: str) -> None:
         """Makes an existing target refuse documents that have a field named `bad`."""
+        raise NotImplementedError
 
-    @abstractmethod
     def accept_all_documents(self, target: str) -> None:
         """Undoes refuse_bad_documents()."""
+        raise NotImplementedError
 
     @abstractmethod
     def stalled(self) -> AbstractContextManager[None]:
@@ -52,6 +69,10 @@ class Sink(ABC):
 
     def make_stallable(self) -> None:  # noqa: B027 (most sinks need no preparation)
         """Call it before settings()."""
+
+    def make_impatient(self) -> None:
+        """Like make_stallable(), and a stalled write soon times out."""
+        self.make_stallable()
 
     def places_holding(self, text: str) -> list[str]:
         """Where the text is stored, other than in files of the test's folder."""
@@ -99,6 +120,15 @@ class MongoSink(Sink):
     def remove(self, target: str, key: int) -> None:
         self.database[target].delete_one({"_id": key})
 
+    def targets(self) -> set[str]:
+        return set(self.database.list_collection_names()) - {"_leafcutter"}
+
+    def drop(self, target: str) -> None:
+        self.database.drop_collection(target)
+
+    def wipe(self) -> None:
+        self.deployment.client.drop_database(self.database.name)
+
     def refuse_bad_documents(self, target: str) -> None:
         self.database.command("collMod", target, validator={"bad": {"$exists": False}})
 
@@ -108,15 +138,12 @@ class MongoSink(Sink):
     def make_stallable(self) -> None:
         self.proxy()
 
-    @contextmanager
-    def stalled(self) -> Iterator[None]:
+    def make_impatient(self) -> None:
+        self.proxy(**IMPATIENT)
+
+    def stalled(self) -> AbstractContextManager[None]:
         assert self._proxy
-        self._proxy.stall()
-        try:
-            yield
-        finally:
-            self._proxy.cut()
-            self._proxy.resume()
+        return self._proxy.losing_requests()
 
     def places_holding(self, text: str) -> list[str]:
         return collections_holding(text, self.database)
@@ -125,7 +152,7 @@ class MongoSink(Sink):
         self._cleanup.close()
         if self.has_transactions:
             self._abort_transactions()
-        self.deployment.client.drop_database(self.database.name)
+        self.wipe()
 
     def _abort_transactions(self) -> None:
         # One that a killed process left open would hold up the drop for a minute.
@@ -167,6 +194,17 @@ class SqliteSink(Sink):
 
     def remove(self, target: str, key: int) -> None:
         self.execute(f'DELETE FROM "{target}" WHERE id = ?', str(key))
+
+    def targets(self) -> set[str]:
+        tables = self.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
+        return {name for (name,) in tables if not name.startswith("_leafcutter")}
+
+    def drop(self, target: str) -> None:
+        self.execute(f'DROP TABLE "{target}"')
+
+    def wipe(self) -> None:
+        for file in sorted(self.path.parent.glob(f"{self.path.name}*"), reverse=True):
+            file.unlink()
 
     def refuse_bad_documents(self, target: str) -> None:
         for event in ("INSERT", "UPDATE"):
