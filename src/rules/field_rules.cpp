@@ -1,246 +1,10 @@
 #include "rules/field_rules.h"
 
-#include <algorithm>
-#include <array>
-#include <charconv>
-#include <cstring>
-#include <vector>
-
-#include "bson/identity.h"
-#include "config/field_path.h"
-#include "rules/hmac.h"
+#include "rules/description.h"
 #include "rules/path_tree.h"
+#include "rules/rewriter.h"
 
 namespace leafcutter {
-namespace {
-
-using bson::Document;
-using bson::Element;
-using bson::Type;
-using bson::Value;
-
-using NodeStack = std::vector<const PathTree*>;
-
-enum class Hashing : std::uint8_t {
-  no,
-  yes,
-  later,  ///< Inside a sub-document that is hashed whole once it has been filtered.
-};
-
-/// Where a value stands in the rules.
-struct Place {
-  /// For `include` and `rename`, which follow names only. Null once the path has left the tree.
-  const PathTree* named = nullptr;
-  /// For `exclude` and `hash`, a range of the stack: `cards.0` is at both `cards` and `cards.0`.
-  std::uint32_t first = 0;
-  std::uint32_t last = 0;
-  bool included = false;  ///< Whole, as opposed to only some paths below.
-  bool excluded = false;
-  Hashing hashing = Hashing::no;
-
-  [[nodiscard]] bool drops(Value value) const {
-    return excluded ||
-           !(included || (named != nullptr && named->includes_below && value.is_container()));
-  }
-
-  [[nodiscard]] bool changes(Value value) const {
-    if (hashing == Hashing::yes) return value.type != Type::null;
-    return value.is_container() &&
-           (!included || first != last || (named != nullptr && named->renames_below));
-  }
-};
-
-/// The name of an array's element.
-class IndexName {
- public:
-  explicit IndexName(std::uint32_t index)
-      : length_(std::to_chars(digits_.begin(), digits_.end(), index).ptr - digits_.begin()) {}
-  [[nodiscard]] std::string_view view() const { return {digits_.data(), length_}; }
-
- private:
-  std::array<char, 10> digits_{};
-  std::size_t length_;
-};
-
-/// One pass over one document.
-class Rewriter {
- public:
-  Rewriter(const PathTree& root, std::string_view hash_key, NodeStack& stack, std::string& out)
-      : root_(root), hash_key_(hash_key), stack_(stack), out_(out) {}
-
-  void run(Document document) {
-    stack_.assign(1, &root_);
-    write_document(document, {.named = &root_, .last = 1, .included = root_.included}, true);
-  }
-
- private:
-  /// Moves `exclude` and `hash` down one segment.
-  void follow_restrictions(Place& place, std::string_view segment) {
-    if (place.first == place.last) return;
-    // An object with numeric keys is what `$set: {"cards.0.pin": …}` makes of a missing array.
-    const bool is_position = field_path::is_position(segment);
-    const auto first = static_cast<std::uint32_t>(stack_.size());
-    const auto push = [&](const PathTree* node) {
-      if (std::find(stack_.begin() + first, stack_.end(), node) == stack_.end()) {
-        stack_.push_back(node);
-      }
-    };
-    for (std::uint32_t at = place.first; at != place.last; ++at) {
-      const PathTree* node = stack_[at];
-      if (is_position && node != &root_) push(node);
-      const PathTree* child = node->find(segment);
-      if (child == nullptr) continue;
-      place.excluded |= child->excluded;
-      if (child->hashed && place.hashing == Hashing::no) place.hashing = Hashing::yes;
-      if (child->restricts_below) push(child);
-    }
-    place.first = first;
-    place.last = static_cast<std::uint32_t>(stack_.size());
-  }
-
-  /// A name with dots in it is followed like the path that it spells.
-  Place enter_field(Place place, std::string_view name) {
-    while (true) {
-      const std::string_view segment(name.begin(), std::ranges::find(name, '.'));
-      follow_restrictions(place, segment);
-      if (place.named != nullptr) place.named = place.named->find(segment);
-      if (segment.size() == name.size()) break;
-      name.remove_prefix(segment.size() + 1);
-    }
-    // Only after the last segment, or including `a` would let a field named `a.b` through.
-    place.included |= place.named != nullptr && place.named->included;
-    return place;
-  }
-
-  /// False for most fields that no rule names, and never for one that a rule reaches.
-  [[nodiscard]] bool may_be_named(const Place& parent, const Element& field) const {
-    const auto initial = static_cast<unsigned char>(field.bytes[1]);
-    if (initial >= '0' && initial <= '9') return true;
-    for (std::uint32_t at = parent.first; at != parent.last; ++at) {
-      if (stack_[at]->initials[initial]) return true;
-    }
-    return parent.named != nullptr && parent.named->initials[initial];
-  }
-
-  /// Pushes the renames whose new name is taken by a field that stays.
-  void push_blocked_renames(Document document, const Place& place) {
-    for (const PathTree& child : place.named->children) {
-      if (child.new_name.empty()) continue;
-      const Value rival = document[child.new_name];
-      if (!rival) continue;
-      const std::size_t top = stack_.size();
-      const bool stays = !enter_field(place, child.new_name).drops(rival);
-      stack_.resize(top);
-      if (stays) stack_.push_back(&child);
-    }
-  }
-
-  void write_document(Document document, const Place& place, bool is_root) {
-    const std::size_t start = open();
-    const auto blocked_first = std::ssize(stack_);
-    if (place.named != nullptr && place.named->renames_child) push_blocked_renames(document, place);
-    const auto blocked_last = std::ssize(stack_);
-    const auto is_renamed = [&](const PathTree* node, std::string_view name) {
-      // Hashing comes first, so what is hashed whole keeps the source's names.
-      return node != nullptr && !node->new_name.empty() && node->name == name &&
-             place.hashing == Hashing::no &&
-             std::count(stack_.begin() + blocked_first, stack_.begin() + blocked_last, node) == 0;
-    };
-
-    // Fields that pass unchanged are copied in runs.
-    const char* run = document.bytes().data() + 4;
-    const auto end_run_at = [&](const Element& field) {
-      if (run != field.bytes.data()) out_.append(run, field.bytes.data() - run);
-      run = field.bytes.data() + field.bytes.size();
-    };
-    for (const Element& field : document) {
-      if (is_root && field.name == "_id") continue;
-      if (!may_be_named(place, field)) {
-        if (!place.included) end_run_at(field);
-        continue;
-      }
-      stack_.resize(blocked_last);
-      const Place inner = enter_field(place, field.name);
-      const bool renamed = is_renamed(inner.named, field.name);
-      if (inner.drops(field.value)) {
-        end_run_at(field);
-      } else if (renamed || inner.changes(field.value)) {
-        end_run_at(field);
-        write_element(renamed ? inner.named->new_name : field.name, field.value, inner);
-      }
-    }
-    out_.append(run, &document.bytes().back() - run);
-    close(start);
-  }
-
-  void write_array(Document array, const Place& place) {
-    const std::size_t start = open();
-    const std::size_t top = stack_.size();
-    std::uint32_t read = 0;
-    std::uint32_t written = 0;
-    for (const Element& item : array) {
-      stack_.resize(top);
-      Place inner = place;
-      follow_restrictions(inner, IndexName(read++).view());
-      if (!inner.drops(item.value)) write_element(IndexName(written++).view(), item.value, inner);
-    }
-    close(start);
-  }
-
-  void write_element(std::string_view name, Value value, const Place& place) {
-    const bool changes = place.changes(value);
-    const bool hashes = changes && place.hashing == Hashing::yes && value.type != Type::array;
-    out_ += static_cast<char>(hashes ? Type::string : value.type);
-    out_ += name;
-    out_ += '\0';
-    if (!changes) {
-      out_ += value.bytes;
-    } else if (hashes) {
-      write_hash(value, place);
-    } else if (value.type == Type::array) {
-      write_array(value.as_document(), place);
-    } else {
-      write_document(value.as_document(), place, false);
-    }
-  }
-
-  void write_hash(Value value, Place place) {
-    const std::size_t start = out_.size();
-    if (value.type == Type::document) {
-      // Filtered first, so that the hash does not depend on what is excluded.
-      place.hashing = Hashing::later;
-      write_document(value.as_document(), place, false);
-      value.bytes = std::string_view(out_).substr(start);
-    }
-    // No UTF-8 text holds the byte 0xff, so other types never share a hash with a string.
-    const HexDigest digest = value.type == Type::string || value.type == Type::symbol
-                                 ? hmac_sha256(hash_key_, "", value.as_string())
-                                 : hmac_sha256(hash_key_, "\xff", bson::canonical_id(value));
-    out_.resize(start);
-    constexpr std::uint32_t length = HexDigest().size() + 1;
-    out_.append(reinterpret_cast<const char*>(&length), sizeof length);
-    out_.append(digest.data(), digest.size());
-    out_ += '\0';
-  }
-
-  std::size_t open() {
-    out_.append(sizeof(std::uint32_t), '\0');
-    return out_.size() - sizeof(std::uint32_t);
-  }
-
-  void close(std::size_t start) {
-    out_ += '\0';
-    const auto length = static_cast<std::uint32_t>(out_.size() - start);
-    std::memcpy(&out_[start], &length, sizeof length);
-  }
-
-  const PathTree& root_;
-  std::string_view hash_key_;
-  NodeStack& stack_;
-  std::string& out_;
-};
-
-}  // namespace
 
 struct FieldRules::Compiled {
   PathTree root;
@@ -253,13 +17,32 @@ FieldRules::FieldRules(const MergedRules& rules, std::string hash_key) {
   compiled_ = std::make_shared<const Compiled>(std::move(root), std::move(hash_key));
 }
 
-void FieldRules::apply(Document document, std::string& out) const {
+void FieldRules::apply(bson::Document document, std::string& out) const {
   if (!compiled_) {
     out += document.bytes();
     return;
   }
-  thread_local NodeStack stack;
-  Rewriter(compiled_->root, compiled_->hash_key, stack, out).run(document);
+  rules::Rewriter rewriter(compiled_->root, compiled_->hash_key, out);
+  rewriter.write_document(document, rewriter.start(), true);
+}
+
+void FieldRules::apply_to_description(bson::Document description, bson::Document later,
+                                      std::string& out) const {
+  if (!compiled_) {
+    out += description.bytes();
+    return;
+  }
+  rules::Rewriter rewriter(compiled_->root, compiled_->hash_key, out);
+  rules::write_description(description, later, rewriter, out);
+}
+
+void FieldRules::apply_to_key(bson::Document key, bson::Document later, std::string& out) const {
+  if (!compiled_) {
+    out += key.bytes();
+    return;
+  }
+  rules::Rewriter rewriter(compiled_->root, compiled_->hash_key, out);
+  rules::write_key(key, later, rewriter, out);
 }
 
 }  // namespace leafcutter

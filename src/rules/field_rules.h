@@ -19,6 +19,12 @@ class FieldRules {
 
   /// Appends the document as it may leave the process to `out`, which must not hold `document`.
   void apply(bson::Document document, std::string& out) const;
+  /// The same for an event's `updateDescription`. `later` is the document after the change and
+  /// before the rules, or empty. It only shows where a rename cannot apply.
+  void apply_to_description(bson::Document description, bson::Document later,
+                            std::string& out) const;
+  /// The same for an event's `documentKey`, whose names are the paths of a shard key.
+  void apply_to_key(bson::Document key, bson::Document later, std::string& out) const;
 
  private:
   struct Compiled;
