@@ -13,8 +13,18 @@
 namespace leafcutter::redis {
 namespace {
 
-/// Keeps the first error that it meets in `refusal`.
-Reply converted(const redisReply& raw, std::optional<std::string>& refusal) {
+/// The error replies of one exchange.
+struct Refusals {
+  OtherTypes other_types;
+  std::optional<std::string> first;
+
+  void note(std::string_view reply) {
+    if (other_types == OtherTypes::give_nil && reply.starts_with("WRONGTYPE")) return;
+    if (!first) first = reply;
+  }
+};
+
+Reply converted(const redisReply& raw, Refusals& refusals) {
   switch (raw.type) {
     case REDIS_REPLY_INTEGER:
       return {.kind = Reply::Kind::integer, .integer = raw.integer};
@@ -25,12 +35,12 @@ Reply converted(const redisReply& raw, std::optional<std::string>& refusal) {
       Reply array{.kind = Reply::Kind::array};
       array.elements.reserve(raw.elements);
       for (const redisReply* element : std::span(raw.element, raw.elements)) {
-        array.elements.push_back(converted(*element, refusal));
+        array.elements.push_back(converted(*element, refusals));
       }
       return array;
     }
     case REDIS_REPLY_ERROR:
-      if (!refusal) refusal.emplace(raw.str, raw.len);
+      refusals.note({raw.str, raw.len});
       return {};
     default:
       return {};
@@ -68,6 +78,7 @@ void Commands::argument(std::string_view bytes) {
 }
 
 void Commands::clear() {
+  if (bytes_.capacity() > 8 * mebibyte) std::string().swap(bytes_);
   bytes_.clear();
   count_ = 0;
 }
@@ -86,29 +97,30 @@ class Connection::Session {
 
   [[nodiscard]] bool is_usable() { return socket_.is_quiet(); }
 
-  [[nodiscard]] Result<std::vector<Reply>> exchange(const Commands& commands) {
+  [[nodiscard]] Result<std::vector<Reply>> exchange(const Commands& commands,
+                                                    OtherTypes other_types = OtherTypes::fail) {
     socket_.start_exchange();
     LC_TRY(socket_.send(commands.bytes()));
     std::vector<Reply> replies;
     replies.reserve(commands.count());
-    std::optional<std::string> refusal;
+    Refusals refusals{other_types};
     while (replies.size() < commands.count()) {
-      Result<Reply> reply = read(refusal);
+      Result<Reply> reply = read(refusals);
       // A server that hangs up may have said why.
-      if (!reply && refusal) break;
+      if (!reply && refusals.first) break;
       LC_ASSIGN(replies.emplace_back(), std::move(reply));
     }
-    if (refusal) return Failure(classify(*refusal, place_));
+    if (refusals.first) return Failure(classify(*refusals.first, place_));
     return replies;
   }
 
  private:
-  Result<Reply> read(std::optional<std::string>& refusal) {
+  Result<Reply> read(Refusals& refusals) {
     void* raw = nullptr;
     while (redisReaderGetReply(reader_.get(), &raw) == REDIS_OK) {
       if (raw != nullptr) {
         const std::unique_ptr<void, void (*)(void*)> owner(raw, freeReplyObject);
-        return converted(*static_cast<const redisReply*>(raw), refusal);
+        return converted(*static_cast<const redisReply*>(raw), refusals);
       }
       LC_ASSIGN(const std::string_view bytes, socket_.receive(buffer_));
       redisReaderFeed(reader_.get(), bytes.data(), bytes.size());
@@ -135,9 +147,9 @@ Result<std::vector<Reply>> Connection::run(const Commands& commands) {
   return proceed(commands);
 }
 
-Result<std::vector<Reply>> Connection::proceed(const Commands& commands) {
+Result<std::vector<Reply>> Connection::proceed(const Commands& commands, OtherTypes other_types) {
   if (!session_) return retry(fmt::format("the connection to Redis at {} is gone", url_.place()));
-  auto replies = session_->exchange(commands);
+  auto replies = session_->exchange(commands, other_types);
   // Also after a refusal: a transaction may be open, or the name may lead to a new primary by now.
   if (!replies) session_.reset();
   return replies;
@@ -171,6 +183,7 @@ Result<> Connection::open() {
     LC_TRY(session->exchange(commands));
   }
   session_ = std::move(session);
+  ++sessions_;
   return {};
 }
 

@@ -17,6 +17,9 @@ namespace leafcutter::redis {
 /// The values of Error::code: what a caller may want to tell apart.
 enum Refusal : std::uint8_t { not_permitted = 1, wrong_type, unknown_command };
 
+/// What becomes of a command on a key that holds another type of value.
+enum class OtherTypes : std::uint8_t { fail, give_nil };
+
 struct Reply {
   enum class Kind : std::uint8_t { nil, integer, text, array };
 
@@ -36,7 +39,7 @@ class Commands {
   /// Starts a command, to be followed by just so many calls of argument(). The first is its name.
   void begin(std::size_t arguments);
   void argument(std::string_view bytes);
-  /// Keeps the memory.
+  /// Keeps the memory, unless it is a lot.
   void clear();
 
   [[nodiscard]] std::size_t count() const { return count_; }
@@ -64,12 +67,16 @@ class Connection {
   /// One reply for each command.
   [[nodiscard]] Result<std::vector<Reply>> run(const Commands& commands);
   /// Like run(), but only on the connection of the last call, as what follows a WATCH must be.
-  [[nodiscard]] Result<std::vector<Reply>> proceed(const Commands& commands);
+  [[nodiscard]] Result<std::vector<Reply>> proceed(const Commands& commands,
+                                                   OtherTypes other_types = OtherTypes::fail);
 
   [[nodiscard]] Result<Reply> call(std::span<const std::string_view> arguments);
   [[nodiscard]] Result<Reply> call(std::initializer_list<std::string_view> arguments) {
     return call(std::span(arguments));
   }
+
+  /// How often it has connected. While that stays the same, so does the server.
+  [[nodiscard]] std::uint64_t sessions() const { return sessions_; }
 
  private:
   class Session;
@@ -78,6 +85,7 @@ class Connection {
 
   RedisUrl url_;
   std::unique_ptr<Session> session_;
+  std::uint64_t sessions_ = 0;
 };
 
 }  // namespace leafcutter::redis
