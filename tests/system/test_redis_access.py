@@ -50,7 +50,7 @@ def connect(mirror, db, sink, certificates):
 
 def documented_user(server, name):
     rules = re.search(rf"ACL SETUSER {name} on >\S+ (.*?)\n(?!  )", MANUAL, re.DOTALL)[1]
-    return server.add_user(name, PASSWORD, rules.replace("~shop.", "~"))
+    return server.add_user(name, PASSWORD, rules.replace("~shop.", "~users:"))
 
 
 def test_a_password_and_mutual_tls_let_a_large_document_through(mirror, db, connect):
