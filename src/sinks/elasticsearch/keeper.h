@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+
+#include "sinks/elasticsearch/layout.h"
+#include "sinks/elasticsearch/target.h"
+
+namespace leafcutter::search {
+
+/// A target whose indexes bear the mark of this run.
+struct OwnTarget {
+  Index live;
+  std::optional<Index> next;
+  std::vector<Index> retired;
+
+  [[nodiscard]] const Index& newest() const { return next ? *next : live; }
+};
+
+/// Creates, marks, replaces and removes indexes. It remembers nothing: each step starts from what
+/// the server holds, so any may be cut short and repeated. Those that change a target return what
+/// it has become, and must not run beside writes to it.
+class Keeper {
+ public:
+  /// All three outlive it.
+  Keeper(Cluster& cluster, const SinkConfig& sink, const SearchSinkConfig& own);
+
+  Owner owner;
+  std::uint64_t epoch = 0;
+
+  [[nodiscard]] Result<TargetState> inspect(const Route& route) const;
+  [[nodiscard]] Result<OwnTarget> claim(const Route& route) const;
+  /// The target as it is, unless it has been removed or taken over since the claim.
+  [[nodiscard]] Result<OwnTarget> claimed(const Route& route) const;
+  /// For each index that has no form of keys yet, that of the commonest kind among `ids`.
+  [[nodiscard]] Result<OwnTarget> settle_keys(const Route& route,
+                                              std::span<const bson::Value> ids) const;
+  [[nodiscard]] Result<OwnTarget> begin_resync(const Route& route) const;
+  [[nodiscard]] Result<OwnTarget> switch_to_next(const Route& route) const;
+  /// Gives searches that began before the switch a moment to end. Writes may go on meanwhile.
+  [[nodiscard]] Result<> remove_retired(const OwnTarget& target) const;
+
+ private:
+  [[nodiscard]] bool is_ours(const Index& index, const Route& route) const;
+  [[nodiscard]] Result<Tenancy> judge(const Target& target, const Route& route) const;
+  [[nodiscard]] Mark renewed(Mark mark, const Route& route) const;
+  [[nodiscard]] Result<> create(const Mark& mark, const std::string& alias) const;
+  [[nodiscard]] Result<> adopt(Index& index, const Route& route) const;
+  [[nodiscard]] Result<> renew(Index& index, const Route& route) const;
+  [[nodiscard]] Result<> apply_layout(Index& index) const;
+  [[nodiscard]] Result<> save_mark(const Index& index) const;
+  [[nodiscard]] Result<> remove(const Index& index) const;
+  [[nodiscard]] Result<> explain_layout(Result<> outcome, std::string hint) const;
+
+  Cluster& cluster_;
+  const SinkConfig& sink_;
+  Layout layout_;
+};
+
+/// Fails with Cause::target_gone if the index that a resync was building has been removed.
+[[nodiscard]] Result<> check_successor(const OwnTarget& target, const Route& route);
+
+/// The external version of a write. It rises with the stamp as long as a run makes fewer than 2^28
+/// changes for each second that it lasts.
+[[nodiscard]] std::int64_t version_of(Stamp stamp, std::uint64_t offset);
+
+}  // namespace leafcutter::search

@@ -1,0 +1,154 @@
+#include "sinks/elasticsearch/target.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+
+#include "base/text.h"
+#include "bson/builder.h"
+
+namespace leafcutter::search {
+namespace {
+
+constexpr std::int32_t format_version = 1;
+constexpr std::string_view mark_field = "leafcutter";
+
+std::string unhex(std::string_view text) {
+  std::string bytes;
+  for (; text.size() >= 2; text.remove_prefix(2)) {
+    std::uint8_t byte = 0;
+    std::from_chars(text.begin(), text.begin() + 2, byte, 16);
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
+
+Failure unusable(const std::string& target, std::string_view why) {
+  return halt(fmt::format("{} cannot be a target: {}", target, why), "choose another target");
+}
+
+Result<> place(Index index, const std::string& name, Target& target) {
+  const bson::Value alias = index.aliases[name];
+  if (alias["filter"] || alias["index_routing"] || alias["search_routing"]) {
+    return unusable(name, "it is an alias with a filter or with routing");
+  }
+  if (alias || index.name == name) {
+    if (target.live) return unusable(name, "it is an alias over several indexes");
+    target.live = std::move(index);
+  } else if (index.is_marked && index.aliases[next_alias(name)] && !target.next) {
+    target.next = std::move(index);
+  } else if (index.is_marked && index.aliases[retired_alias(name)]) {
+    target.retired.push_back(std::move(index));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Mark> Mark::read(bson::Value meta, std::string_view index) {
+  const bson::Value stored = meta[mark_field];
+  if (!stored) return Mark();
+  if (stored["format"].as_integer() > format_version) {
+    return halt(fmt::format("{} was written by a newer Leafcutter", index), "upgrade this one");
+  }
+  const auto text = [&](std::string_view name) { return std::string(stored[name].as_string()); };
+  const auto number = [&](std::string_view name) {
+    return static_cast<std::uint64_t>(stored[name].as_integer());
+  };
+  Mark mark{
+      .pipeline = text("pipeline"),
+      .deployment = text("deployment"),
+      .target = text("target"),
+      .source = {.name = Namespace::parse(text("source")), .uuid = unhex(text("source_uuid"))},
+      .epoch = number("epoch"),
+      .generation = number("generation"),
+      .keys = KeyForm::named(text("key_type")),
+      .version_offset = number("version_offset"),
+      .layout = text("layout"),
+      .is_adopted = number("adopted") != 0,
+      .has_successor = number("has_successor") != 0};
+  for (const bson::Element& name : stored["former_names"].as_document()) {
+    mark.source.former_names.push_back(Namespace::parse(name.value.as_string()));
+  }
+  return mark;
+}
+
+bson::OwnedDocument Mark::within(bson::Document others) const {
+  bson::Builder meta;
+  for (const bson::Element& other : others) {
+    if (other.name != mark_field) meta.value(other.name, other.value);
+  }
+  meta.open(mark_field).int32("format", format_version).text("pipeline", pipeline);
+  meta.text("deployment", deployment).text("target", target).text("source", source.name.text());
+  meta.text("source_uuid", hex(source.uuid)).int64("epoch", static_cast<std::int64_t>(epoch));
+  meta.int64("generation", static_cast<std::int64_t>(generation)).text("key_type", keys.name());
+  meta.int64("version_offset", static_cast<std::int64_t>(version_offset)).text("layout", layout);
+  meta.boolean("adopted", is_adopted).boolean("has_successor", has_successor);
+  meta.open_array("former_names");
+  for (const Namespace& name : source.former_names) meta.text("", name.text());
+  return meta.finish();
+}
+
+std::string Mark::write_alias() const {
+  return fmt::format("{}{}-{}", alias_prefix(target), epoch, generation);
+}
+
+Result<Target> look_at(Cluster& cluster, const std::string& target) {
+  const std::string names =
+      fmt::format("{},{},{}", target, next_alias(target), retired_alias(target));
+  LC_ASSIGN(
+      const bson::OwnedDocument found,
+      cluster.call(http::Method::get,
+                   path_of(names) + "?ignore_unavailable=true&flat_settings=true&filter_path=" +
+                       http::escape("error,*.aliases,*.mappings._meta,*.settings,*.data_stream")));
+  Target result;
+  for (const auto& [name, about, bytes] : found.view()) {
+    if (about["data_stream"]) return unusable(target, "it is a data stream");
+    const bson::Value meta = about["mappings"]["_meta"];
+    Index index{.name = std::string(name),
+                .aliases = bson::OwnedDocument(about["aliases"].as_document()),
+                .meta = bson::OwnedDocument(meta.as_document()),
+                .settings = bson::OwnedDocument(about["settings"].as_document())};
+    LC_ASSIGN(index.mark, Mark::read(meta, name));
+    index.is_marked = index.mark.target == target;
+    if (!index.is_marked) index.mark = {};
+    LC_TRY(place(std::move(index), target, result));
+  }
+  return result;
+}
+
+Result<std::vector<Mark>> find_marks(Cluster& cluster, const Owner& owner,
+                                     const std::string& pattern) {
+  std::vector<Mark> marks;
+  for (const std::string& names : {std::string("*"), pattern}) {
+    const auto found = cluster.call(
+        http::Method::get, path_of(names) + "/_mapping?ignore_unavailable=true&filter_path=" +
+                               http::escape("error,*.mappings._meta.leafcutter"));
+    if (!found && found.error().code == 403) continue;
+    if (!found) return Failure(found.error());
+    for (const auto& [name, about, bytes] : found->view()) {
+      // One of a newer format matters only if it is a target's, and look_at refuses that.
+      const auto mark = Mark::read(about["mappings"]["_meta"], name);
+      if (mark && mark->is_of(owner)) marks.push_back(*mark);
+    }
+    break;
+  }
+  return marks;
+}
+
+Result<> refresh(Cluster& cluster, const std::string& index) {
+  LC_ASSIGN(const auto reply, cluster.call(http::Method::post, path_of(index) + "/_refresh"));
+  if (reply["_shards"]["failed"].as_integer() == 0) return {};
+  return retry(fmt::format("a shard of {} cannot be refreshed", index));
+}
+
+Result<> check_shards(const bson::OwnedDocument& reply, const std::string& index) {
+  const bson::Value shards = reply["_shards"];
+  if (shards && shards["successful"].as_integer() == shards["total"].as_integer() &&
+      reply["timed_out"].as_integer() == 0) {
+    return {};
+  }
+  return retry(fmt::format("not every shard of {} answers", index));
+}
+
+}  // namespace leafcutter::search
