@@ -140,6 +140,7 @@ struct Pool::Handles {
   ReadPreference read_preference = ReadPreference::unset;
   Duration timeout{};
   bson::OwnedDocument write_concern;
+  std::string database;
 };
 
 Result<std::unique_ptr<Pool>> Pool::open(const std::string& uri, const Location& location,
@@ -167,6 +168,7 @@ Result<std::unique_ptr<Pool>> Pool::open(const std::string& uri, const Location&
   handles->timeout =
       Duration(mongoc_uri_get_option_as_int32(parsed.get(), MONGOC_URI_SOCKETTIMEOUTMS, 0));
   handles->write_concern = write_concern_of(parsed.get());
+  if (const char* database = mongoc_uri_get_database(parsed.get())) handles->database = database;
   return std::unique_ptr<Pool>(new Pool(std::move(handles)));
 }
 
@@ -181,6 +183,7 @@ Connection Pool::connect() const { return Connection(*this); }
 Duration Pool::timeout() const { return handles_->timeout; }
 ReadPreference Pool::read_preference() const { return handles_->read_preference; }
 bson::Document Pool::write_concern() const { return handles_->write_concern.view(); }
+std::string_view Pool::database() const { return handles_->database; }
 
 struct Connection::Handles {
   explicit Handles(const Pool::Handles& from)

@@ -56,6 +56,8 @@ class Pool {
   [[nodiscard]] ReadPreference read_preference() const;
   /// The URI's, or majority; journalled unless the URI says otherwise.
   [[nodiscard]] bson::Document write_concern() const;
+  /// The URI's; empty if it names none.
+  [[nodiscard]] std::string_view database() const;
 
  private:
   friend class Connection;

@@ -11,9 +11,12 @@
 namespace leafcutter::mongo {
 
 namespace code {
+inline constexpr int lock_timeout = 24;
 inline constexpr int namespace_not_found = 26;
 inline constexpr int namespace_exists = 48;
+inline constexpr int write_conflict = 112;
 inline constexpr int validation_failed = 121;
+inline constexpr int snapshot_unavailable = 246;
 inline constexpr int stream_fatal = 280;
 inline constexpr int object_too_large = 10334;
 inline constexpr int duplicate_key = 11000;

@@ -52,7 +52,8 @@ bool is_scratch(std::string_view collection) {
 
 bool is_reserved(const Namespace& name) {
   return is_reserved_database(name.database) || name.collection.starts_with("system.") ||
-         name.collection == marks_collection || is_scratch(name.collection);
+         name.collection == marks_collection || name.collection == "_leafcutter_state" ||
+         is_scratch(name.collection);
 }
 
 bool is_legal(const Namespace& name) {

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <memory>
 #include <set>
 #include <thread>
@@ -181,14 +182,84 @@ TYPED_TEST_P(StoreContract, ResyncRequestsReachAnotherHolderAndNeverReuseANumber
   EXPECT_GT(second[1].number, first[1].number);
 }
 
-REGISTER_TYPED_TEST_SUITE_P(StoreContract, OneHolderHasTheLockOfANameUntilItIsGone, EpochsOnlyRise,
-                            ThreadsAndConnectionsNeverShareAnEpoch,
-                            RecordsOfAnyBytesAreMergedOrReplacedAndOutliveTheStore,
-                            NamesAndSinksSeeNothingOfEachOther,
-                            AnIdHasOneDoubtAndOneOtherEntryHoweverItIsSpelt,
-                            OnlyARepeatedConflictKeepsItsTimes,
-                            DueKeysComeEarliestFirstAndCanBePutOff, CountsFollowEveryChange,
-                            ParkedKeysComeInPages,
-                            ResyncRequestsReachAnotherHolderAndNeverReuseANumber);
+TYPED_TEST_P(StoreContract, APauseLastsUntilResumedAndBelongsToOneName) {
+  for (const char* sink : {"a", "a", "b/\xc3\xa9 $"}) must(this->store->set_paused(sink, true));
+  must(this->store->set_paused("never paused", false));
+  this->store.reset();
+  this->store = this->place.open("shop");
+  EXPECT_THAT(must(this->store->paused_sinks()), testing::ElementsAre("a", "b/\xc3\xa9 $"));
+  const auto other = this->place.open("other");
+  EXPECT_TRUE(must(other->paused_sinks()).empty());
+  must(other->set_paused("b/\xc3\xa9 $", false));
+  must(this->store->set_paused("a", false));
+  EXPECT_THAT(must(this->store->paused_sinks()), testing::ElementsAre("b/\xc3\xa9 $"));
+}
+
+TYPED_TEST_P(StoreContract, ACommandWithoutTheLockReachesItsHolder) {
+  ASSERT_TRUE(must(this->store->try_lock()));
+  {
+    const auto command = this->place.open("shop");
+    must(command->park({{this->key("1", Parking::repair, this->at(0))}}));
+    must(command->request_resync({.sink = "sink"}));
+    must(command->set_paused("sink", true));
+  }
+  EXPECT_EQ(this->counts(), std::pair(0, 1));
+  EXPECT_EQ(must(this->store->resync_requests()).size(), 1);
+  EXPECT_THAT(must(this->store->paused_sinks()), testing::ElementsAre("sink"));
+  EXPECT_TRUE(must(this->store->try_lock()));
+  EXPECT_TRUE(must(this->place.open("shop")->is_locked()));
+}
+
+TYPED_TEST_P(StoreContract, NamesThatLookAlikeStayApart) {
+  const std::vector<std::string> names{"a", "a/", "a%2f", "a.", "a0", "A", "a/head", "a b"};
+  for (const std::string& name : names) must(this->store->save(name, {{{name, name}}}));
+  for (const std::string& name : names) {
+    EXPECT_THAT(must(this->store->load(name)), testing::ElementsAre(Record{name, name}));
+    EXPECT_EQ(must(this->place.open(name)->raise_epoch(0)), 1);
+  }
+}
+
+TYPED_TEST_P(StoreContract, IdsOfAnyTypeAndLengthComeBackExactly) {
+  const std::string stem = '"' + std::string(20'000, 'x');
+  std::vector<ParkedKey> keys;
+  for (const std::string& id : std::vector<std::string>{
+           stem + "a\"", stem + "b\"", R"("")", R"("5")", "5", "null", R"("a\u0000b")",
+           R"({"$minKey": 1})", R"({"$maxKey": 1})", R"({"$numberDouble": "NaN"})",
+           R"({"a": 1, "b": 2})", R"({"b": 2, "a": 1})", R"({"a.b": {"$x": 1}})",
+           R"({"$binary": {"base64": "AP8=", "subType": "80"}})"}) {
+    keys.push_back(this->key(id, Parking::refused));
+  }
+  this->park(keys);
+  EXPECT_TRUE(std::ranges::equal(this->all_parked(), keys, {}, &ParkedKey::id, &ParkedKey::id));
+  must(this->store->unpark(keys));
+  EXPECT_TRUE(this->all_parked().empty());
+}
+
+TYPED_TEST_P(StoreContract, ManyKeysAndALargeCheckpointFitInOneCall) {
+  std::vector<ParkedKey> keys;
+  while (keys.size() < 2100)
+    keys.push_back(this->key(std::to_string(keys.size()), Parking::refused));
+  this->park(keys);
+  must(this->store->make_due("sink", Parking::refused, this->at(1)));
+  EXPECT_EQ(this->counts(), std::pair(2100, 2100));
+  EXPECT_EQ(must(this->store->due("sink", this->at(1), SIZE_MAX)).size(), 2100);
+
+  CheckpointUpdate update;
+  for (char name = 'a'; name < 'r'; ++name)
+    update.records.emplace_back(std::string(1, name), std::string(1 << 20, name));
+  must(this->store->save("sink", update));
+  EXPECT_TRUE(std::ranges::is_permutation(must(this->store->load("sink")), update.records));
+}
+
+REGISTER_TYPED_TEST_SUITE_P(
+    StoreContract, OneHolderHasTheLockOfANameUntilItIsGone, EpochsOnlyRise,
+    ThreadsAndConnectionsNeverShareAnEpoch, RecordsOfAnyBytesAreMergedOrReplacedAndOutliveTheStore,
+    NamesAndSinksSeeNothingOfEachOther, AnIdHasOneDoubtAndOneOtherEntryHoweverItIsSpelt,
+    OnlyARepeatedConflictKeepsItsTimes, DueKeysComeEarliestFirstAndCanBePutOff,
+    CountsFollowEveryChange, ParkedKeysComeInPages,
+    ResyncRequestsReachAnotherHolderAndNeverReuseANumber,
+    APauseLastsUntilResumedAndBelongsToOneName, ACommandWithoutTheLockReachesItsHolder,
+    NamesThatLookAlikeStayApart, IdsOfAnyTypeAndLengthComeBackExactly,
+    ManyKeysAndALargeCheckpointFitInOneCall);
 
 }  // namespace leafcutter
