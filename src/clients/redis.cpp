@@ -100,17 +100,18 @@ class Connection::Session {
   [[nodiscard]] Result<std::vector<Reply>> exchange(const Commands& commands,
                                                     OtherTypes other_types = OtherTypes::fail) {
     socket_.start_exchange();
-    LC_TRY(socket_.send(commands.bytes()));
+    // A server that hangs up may have said why, so read even if this fails.
+    const Result<> sent = socket_.send(commands.bytes());
     std::vector<Reply> replies;
     replies.reserve(commands.count());
     Refusals refusals{other_types};
     while (replies.size() < commands.count()) {
       Result<Reply> reply = read(refusals);
-      // A server that hangs up may have said why.
       if (!reply && refusals.first) break;
       LC_ASSIGN(replies.emplace_back(), std::move(reply));
     }
     if (refusals.first) return Failure(classify(*refusals.first, place_));
+    LC_TRY(sent);
     return replies;
   }
 

@@ -15,7 +15,7 @@
 namespace leafcutter::redis {
 
 /// The values of Error::code: what a caller may want to tell apart.
-enum Refusal : std::uint8_t { not_permitted = 1, wrong_type, unknown_command };
+enum Refusal : std::uint8_t { not_permitted = 1, wrong_type, unknown_command, out_of_memory };
 
 /// What becomes of a command on a key that holds another type of value.
 enum class OtherTypes : std::uint8_t { fail, give_nil };

@@ -31,7 +31,8 @@ constexpr std::array known{
     Known{"NOREPLICAS", Remedy::retry, "has too few replicas to take writes"},
     Known{"UNBLOCKED", Remedy::retry, "has changed its role"},
     Known{"READONLY", Remedy::retry, "is a replica", "unless it is failing over, name the primary"},
-    Known{"OOM", Remedy::retry, "is out of memory", "raise maxmemory, or let it evict keys"},
+    Known{"OOM", Remedy::retry, "is out of memory", "raise maxmemory, or let it evict keys",
+          out_of_memory},
     Known{"MISCONF", Remedy::retry, "cannot write to its disk", "see its log"},
     Known{"ERR max number of clients", Remedy::retry, "has too many clients"},
     Known{"WRONGPASS", Remedy::halt, "refused the login", login_hint},
@@ -47,8 +48,8 @@ constexpr std::array known{
     Known{"ERR unknown command", Remedy::halt, "lacks a command", "use Redis 6 or later",
           unknown_command},
     Known{"ERR DB index", Remedy::halt, "has no database of that number", "check the URL"},
-    Known{"ERR Protocol error", Remedy::halt, "refused a request",
-          "check that proto-max-bulk-len is above the largest document"},
+    Known{"ERR Protocol error: invalid bulk length", Remedy::reject, "refuses a value of that size",
+          "raise proto-max-bulk-len"},
 };
 
 /// The failure of a command inside EXEC, or inside a script before Redis 7, comes wrapped.

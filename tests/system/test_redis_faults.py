@@ -21,7 +21,6 @@ def sink(tmp_path_factory):
     with RedisServer(tmp_path_factory.mktemp("redis"), durable=False) as server:
         own = RedisSink(server)
         yield own
-        server.restart()
         own.close()
 
 
@@ -134,6 +133,18 @@ def test_a_replica_is_waited_for_until_it_is_promoted(mirror, db, sink, tmp_path
     oracle.wait_until_equal(db.users, sink.copy("users"), worker=worker)
 
 
+def test_a_value_that_is_too_large_for_the_server_is_parked(mirror, db, sink):
+    fill(db.users)
+    db.users.update_one({"_id": 4}, {"$set": {"pad": "x" * 9_000_000}})
+    sink.client.config_set("proto-max-bulk-len", "1mb")
+    assert "proto-max-bulk-len" in mirror.command("run", "--once").expect(3).stderr
+    assert set(sink.documents("users")) == set(range(10)) - {4}
+
+    sink.client.config_set("proto-max-bulk-len", "512mb")
+    mirror.command("rejects", "retry").expect(0)
+    mirror.assert_equal("users")
+
+
 def let_evict(sink, policy, room):
     sink.client.config_set("maxmemory-policy", policy)
     sink.client.config_set("maxmemory", sink.client.info("memory")["used_memory"] + room)
@@ -187,11 +198,11 @@ def test_eviction_is_no_excuse_to_take_other_data(mirror, db, sink):
     assert "other data" in mirror.command("run").expect(1).stderr
 
 
-@pytest.mark.parametrize("policy", ["allkeys-lru", "allkeys-random"])
-def test_a_copy_far_larger_than_the_cache_ends_and_holds_nothing_stale(mirror, db, sink, policy):
+@pytest.mark.parametrize("memory", [LITTLE_MEMORY, "64MiB"], ids=["small batches", "too large"])
+def test_a_copy_far_larger_than_the_cache_comes_to_an_end(mirror, db, sink, memory):
     fill(db.users, range(8000), pad="x" * 1000)
-    let_evict(sink, policy, 1_000_000)
-    mirror.set_up(memory=LITTLE_MEMORY)
+    let_evict(sink, "allkeys-random", 1_000_000)
+    mirror.set_up(memory=memory)
 
     assert "starting over" not in mirror.run_once().stderr
     assert 0 < len(sink.documents("users")) < 2000

@@ -108,8 +108,8 @@ Result<> Ledger::greet() {
   const std::uint64_t session = server_.connection.sessions();
   LC_ASSIGN(ServerFacts facts, server_.facts());
   for (const auto& [target, mark] : claimed_) LC_TRY(leave_receipt(server_, target, mark));
-  // Otherwise these are the facts of a server whose fence has not been seen.
-  if (session != server_.connection.sessions()) return {};
+  // If it has connected again, this may be a server whose fence has not been seen.
+  if (session != server_.connection.sessions()) facts.run_id.clear();
   greeted_ = std::move(facts);
   greeted_session_ = session;
   return {};

@@ -42,6 +42,7 @@ class Ledger {
   [[nodiscard]] const Marks& claimed() const { return claimed_; }
   [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
   [[nodiscard]] std::uint64_t stored_epoch() const { return fence_.epoch; }
+  [[nodiscard]] bool server_evicts_any_key() const { return greeted_.evicts_any_key; }
   [[nodiscard]] std::vector<Record> records() const;
   [[nodiscard]] Failure superseded() const;
 

@@ -31,8 +31,7 @@ class RedisSink final : public Sink {
     ledger_.emplace(server_, owner.pipeline, sink_.name);
     LC_TRY(ledger_->load());
     has_checkpoint_ = !ledger_->records().empty();
-    LC_ASSIGN(const ServerFacts server, server_.facts());
-    reader_.set_up(owner, ttl_ || server.evicts_any_key);
+    reader_.set_up(owner, ttl_ || ledger_->server_evicts_any_key());
     return SinkFacts{.checkpoint = ledger_->records(), .epoch = ledger_->stored_epoch()};
   }
 
@@ -122,10 +121,16 @@ class RedisSink final : public Sink {
     }
     const std::vector<std::string_view> targets(distinct.begin(), distinct.end());
     const std::scoped_lock guard(mutex_);
-    LC_TRY(ledger_->commit(targets, batch.checkpoint, [&](Transaction& transaction) {
+    Result<> outcome = ledger_->commit(targets, batch.checkpoint, [&](Transaction& transaction) {
       return encoder_.encode(batch.writes, ledger_->claimed(), transaction);
-    }));
-    return std::vector<Reject>();
+    });
+    if (outcome) return std::vector<Reject>();
+    // It has evicted all that it could, so waiting would not help a batch this large.
+    if (outcome.error().code == out_of_memory && ledger_->server_evicts_any_key() &&
+        batch.writes.size() > 1) {
+      outcome.error().remedy = Remedy::reject;
+    }
+    return Failure(std::move(outcome).error());
   }
 
   [[nodiscard]] Mark mark_for(const Route& route) const {
