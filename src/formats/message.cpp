@@ -90,6 +90,9 @@ class MessageWriter {
 
   void write_event(std::string& out) const {
     Appender message(out);
+    message.value("txnNumber", event_.transaction);
+    message.value("lsid", event_.session);
+    write_new_name(message);
     write_id(message);
     message.text("operationType", name_of(change_.kind));
     message.value("clusterTime", event_.cluster_time);
@@ -98,14 +101,12 @@ class MessageWriter {
     if (carries_document()) {
       message.value("fullDocument", document_ ? document_->as_value() : bson::Value{Type::null});
     }
-    write_names(message);
+    write_name(message);
     if (change_.id) write_key(message);
     if (change_.kind == Kind::update && event_.description) {
       route_.fields.apply_to_description(event_.description.as_document(), later(),
                                          message.begin(Type::document, "updateDescription"));
     }
-    message.value("lsid", event_.session);
-    message.value("txnNumber", event_.transaction);
     write_before(message);
     write_reason(message);
     open_meta(message).close();
@@ -131,7 +132,8 @@ class MessageWriter {
     write_id(meta);
     meta.text("operationType", name_of(change_.kind));
     write_wall_time(meta);
-    write_names(meta);
+    write_name(meta);
+    write_new_name(meta);
     write_reason(meta);
     if (has_own_meta) {
       for (const Element& field : fields) {
@@ -194,11 +196,12 @@ class MessageWriter {
     message.number(Type::date, "wallTime", std::int64_t{change_.time.time_since_epoch().count()});
   }
 
-  void write_names(Appender& message) const {
-    if (change_.kind == Kind::rename && is_events_own_) {
-      message.value("ns", event_.name);
-      return message.value("to", event_.new_name);
-    }
+  void write_new_name(Appender& message) const {
+    if (change_.kind == Kind::rename) message.value("to", event_.new_name);
+  }
+
+  void write_name(Appender& message) const {
+    if (change_.kind == Kind::rename && is_events_own_) return message.value("ns", event_.name);
     Appender name = message.open("ns");
     name.text("db", route_.source.database);
     name.text("coll", route_.source.collection);
