@@ -136,6 +136,34 @@ TEST_F(LogFileTest, ATruncationBetweenCommitAndAppendIsSurvivedThroughACrash) {
   EXPECT_EQ(contents_of(path), "two\nthree\n");
 }
 
+TEST_F(LogFileTest, LinesWaitWhileACopyIsFreshAndThenFollowTheTruncation) {
+  start();
+  write("1", "one\n");
+  const fs::path copy = folder.path() / "audit.jsonl.1";
+  fs::copy_file(path, copy);
+  must(log->commit("2", "two\n"));
+  EXPECT_EQ(must_fail(log->flush("two\n")).remedy, Remedy::retry);
+  EXPECT_EQ(must_fail(log->recover()).remedy, Remedy::retry);
+  EXPECT_EQ(contents_of(path), "one\n");
+  fs::resize_file(path, 0);
+  must(log->recover());
+  EXPECT_EQ(contents_of(copy) + '|' + contents_of(path), "one\n|two\n");
+}
+
+TEST_F(LogFileTest, WhatACopyHasMissedOfAnAppendIsWrittenAgain) {
+  start();
+  write("1", "one\n");
+  must(log->commit("2", "two\nthree\n"));
+  append_to(path, "tw");
+  const fs::path copy = folder.path() / "audit.jsonl.1";
+  fs::copy_file(path, copy);
+  append_to(path, "o\nthree\n");
+  EXPECT_EQ(must_fail(log->recover()).remedy, Remedy::retry);
+  fs::resize_file(path, 0);
+  must(log->recover());
+  EXPECT_EQ(contents_of(copy) + '|' + contents_of(path), "one\ntwo\n|three\n");
+}
+
 TEST_F(LogFileTest, ABatchWhoseFileIsOutOfReachIsWrittenWhole) {
   start();
   write("1", "one\n");

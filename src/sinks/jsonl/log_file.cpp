@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/log.h"
+#include "sinks/jsonl/rotated_files.h"
 #include "sinks/jsonl/salvage.h"
 
 namespace leafcutter::jsonl {
@@ -81,18 +82,27 @@ Result<> LogFile::commit(std::string state, std::string_view lines) {
 
 Result<> LogFile::flush(std::string_view lines) {
   if (lines.empty()) return {};
+  LC_TRY(check_not_being_copied(*file_, path_));
   // A commit takes long enough for a rotation, whose file may be compressed the next moment.
   while (!file_->is_at(path_)) LC_TRY(commit(state(), lines));
   LC_TRY(file_->write(lines));
   LC_ASSIGN(const File::Status status, file_->status());
   if (status.st_nlink == 0) return retry(path_.string() + " was deleted during a write");
   LC_TRY(file_->sync());
+  // A copy that begins after this check has the lines, and one that began before may lack them.
+  LC_TRY(check_not_being_copied(*file_, path_));
   LC_ASSIGN(const Place end, end_of(*file_));
+  if (end.offset < journal_.place().offset + lines.size()) {
+    return retry(path_.string() + " was truncated during a write");
+  }
   return journal_.finish(end);
 }
 
 Result<> LogFile::recover() {
   if (journal_.is_finished()) return {};
+  if (const Result<File> log = File::open(path_, O_RDONLY | O_NONBLOCK)) {
+    LC_TRY(check_not_being_copied(*log, path_));
+  }
   LC_ASSIGN(const std::string lines, journal_.unfinished_lines());
   LC_ASSIGN(const auto kept, salvage({journal_.place(), lines}, path_, file_ ? &*file_ : nullptr));
   LC_ASSIGN(const Place end, follow_path());

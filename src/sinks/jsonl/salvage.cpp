@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "sinks/jsonl/journal.h"
+#include "sinks/jsonl/rotated_files.h"
 
 namespace leafcutter::jsonl {
 namespace {
@@ -45,37 +45,6 @@ Result<Kept> salvage_in(const File& file, const Interrupted& append, bool may_wr
   return kept;
 }
 
-/// As audit.jsonl.1 and audit.jsonl-20260131 are after audit.jsonl.
-bool is_named_after(const fs::path& file, const fs::path& log) {
-  const std::string name = file.filename().string();
-  const std::string base = log.filename().string();
-  return name.starts_with(base + '.') || name.starts_with(base + '-');
-}
-
-/// The log, then the file that was the log, then copies from the newest on. Not just any file with
-/// the right lines, since another sink's may have the same.
-std::vector<fs::path> suspects(const fs::path& log, std::uint64_t inode) {
-  std::vector<std::pair<fs::file_time_type, fs::path>> rotated;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder_of(log), error)) {
-    File::Status status{};
-    if (::stat(entry.path().c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
-        fs::exists(journal_path(entry.path()), error)) {
-      continue;
-    }
-    if (status.st_ino == inode) {
-      rotated.emplace_back(fs::file_time_type::max(), entry.path());
-    } else if (is_named_after(entry.path(), log)) {
-      rotated.emplace_back(entry.last_write_time(error), entry.path());
-    }
-  }
-  std::ranges::sort(rotated, std::greater());
-  std::vector<fs::path> paths;
-  if (fs::is_regular_file(log, error)) paths.push_back(log);
-  for (auto& [time, path] : rotated) paths.push_back(std::move(path));
-  return paths;
-}
-
 }  // namespace
 
 Result<bool> begins_with(const File& file, const Interrupted& append) {
@@ -88,9 +57,13 @@ Result<Kept> salvage(const Interrupted& append, const fs::path& log, const File*
     LC_ASSIGN(const Kept kept, salvage_in(*held, append));
     if (kept) return kept;
   }
+  std::vector<fs::path> suspects = rotated_files(log, append.place.inode);
+  if (std::error_code ignored; fs::is_regular_file(log, ignored)) {
+    suspects.insert(suspects.begin(), log);
+  }
   // The log may also have been truncated just before the append.
   const Interrupted at_start{{.inode = append.place.inode}, append.lines};
-  for (const fs::path& path : suspects(log, append.place.inode)) {
+  for (const fs::path& path : suspects) {
     Result<File> file = File::open(path, O_RDWR | O_APPEND);
     const bool may_write = file.has_value();
     if (!may_write) file = File::open(path, O_RDONLY);
