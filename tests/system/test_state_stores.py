@@ -345,8 +345,8 @@ def test_password_is_in_no_message_about_a_closed_port_or_a_bad_url(mirror, sche
         worker.wait_for_log(RETRYING)
         worker.terminate()
 
-        keep_state(mirror, f"{scheme}://me:{PASSWORD}@{address_of(closed)}x")
-        assert "leafcutter.yaml:" in mirror.command("run").expect(2).stderr
+        keep_state(mirror, f"{scheme}://me:{PASSWORD}@{address_of(closed)}/1?connectTimeoutMS=x")
+        assert "leafcutter.yaml:" in mirror.command("run", timeout=30).expect(2).stderr
     assert not mirror.leaks(PASSWORD)
 
 
