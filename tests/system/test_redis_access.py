@@ -80,7 +80,7 @@ def test_the_documented_user_may_invalidate(mirror, db, sink, server, connect):
     mirror.run_once()
     db.users.delete_one({"_id": 1})
     mirror.run_once()
-    assert sink.client.keys() == []
+    assert sink.client.keys("*") == []
 
 
 def test_a_user_without_info_and_scripts_is_served(mirror, db, sink, server, connect):

@@ -24,13 +24,13 @@ def test_a_document_is_plain_json_under_its_natural_key_and_nothing_else_is_ther
     mirror.set_up(sink={"target": "{db}.{collection}"})
     mirror.run_once()
 
-    assert {name.decode() for name in sink.client.keys()} == {
+    assert {name.decode() for name in sink.client.keys("*")} == {
         *(f"{db.name}.{name}:{text}" for name, (_, text) in keys.items()),
         MARKS,
         f"_leafcutter:sink:{db.name}:copy",
     }
     assert sink.client.get(f"{db.name}.b:x:y") == b'{"_id":"x:y","n":1}'
-    assert {sink.client.pttl(name) for name in sink.client.keys()} == {-1}
+    assert {sink.client.pttl(name) for name in sink.client.keys("*")} == {-1}
 
 
 def test_a_batch_of_more_keys_than_one_command_takes_arrives_and_leaves(mirror, db):
@@ -60,7 +60,7 @@ def test_a_target_inside_another_is_refused_even_with_adopt(mirror, db, sink, fi
     db["a"].insert_one({"_id": "b:1"})
     db["a:b"].insert_one({"_id": 1})
     assert "would share keys" in mirror.command("run").expect(1).stderr
-    assert sink.client.keys() == []
+    assert sink.client.keys("*") == []
 
     mirror.set_up({first: {}})
     mirror.run_once()
@@ -152,7 +152,7 @@ def test_invalidate_removes_just_the_keys_that_change_and_writes_nothing(mirror,
     sink.client.mset(dict.fromkeys(cached | spared, "the application's"))
     mirror.set_up(sink={"mode": "invalidate"})
     mirror.run_once()
-    assert set(sink.client.keys()) == cached | spared
+    assert set(sink.client.keys("*")) == cached | spared
 
     db.users.update_many({"_id": {"$in": list(texts)}}, {"$set": {"n": 1}})
     db.users.delete_one({"_id": "deleted"})
@@ -160,7 +160,7 @@ def test_invalidate_removes_just_the_keys_that_change_and_writes_nothing(mirror,
     db.users.insert_one({"_id": "new"})
     mirror.run_once()
     mirror.command("verify").expect(0)
-    assert set(sink.client.keys()) == spared
+    assert set(sink.client.keys("*")) == spared
 
 
 def test_an_invalidation_that_was_not_answered_is_sent_after_a_kill(mirror, db, sink):
@@ -174,7 +174,7 @@ def test_an_invalidation_that_was_not_answered_is_sent_after_a_kill(mirror, db, 
     worker.kill()
 
     mirror.run_once()
-    assert sink.client.keys() == []
+    assert sink.client.keys("*") == []
 
 
 def test_the_example_fills_one_cache_and_clears_the_other(leafcutter, source, db, sink):

@@ -52,7 +52,7 @@ class RedisSink(Sink):
         self.client.delete(f"{target}:{key}")
 
     def targets(self) -> set[str]:
-        prefixes = {name.decode().partition(":")[0] for name in self.client.keys()}
+        prefixes = {name.decode().partition(":")[0] for name in self.client.keys("*")}
         return (prefixes | {name.decode() for name in self.client.hkeys(MARKS)}) - {"_leafcutter"}
 
     def drop(self, target: str) -> None:
@@ -78,7 +78,9 @@ class RedisSink(Sink):
                 return b"".join(part for pair in self.client.hgetall(name).items() for part in pair)
             return self.client.get(name) or b""
 
-        return [repr(name) for name in self.client.keys() if text.encode() in name + contents(name)]
+        return [
+            repr(name) for name in self.client.keys("*") if text.encode() in name + contents(name)
+        ]
 
     def close(self) -> None:
         self._cleanup.close()
