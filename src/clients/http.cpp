@@ -2,13 +2,12 @@
 
 #include <curl/curl.h>
 #include <fmt/format.h>
-#include <openssl/sha.h>
 
 #include <array>
 #include <cstdlib>
 #include <system_error>
 
-#include "base/text.h"
+#include "clients/sha256.h"
 
 namespace leafcutter::http {
 namespace {
@@ -80,12 +79,6 @@ void set_login(CURL* handle, const HttpAccess& access) {
     curl_easy_setopt(handle, CURLOPT_USERNAME, access.user.c_str());
     curl_easy_setopt(handle, CURLOPT_PASSWORD, access.password.c_str());
   }
-}
-
-std::string sha256_hex(std::string_view bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  return hex({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
 
 bool has_body(const Request& request) {

@@ -14,6 +14,8 @@ namespace {
 
 /// A request leaves once it has this much. Small managed clusters take no more than 10 MB.
 constexpr std::size_t full_request = 6 * mebibyte;
+constexpr std::string_view index_action = R"({"index":{"_id":)";
+constexpr std::string_view delete_action = R"({"delete":{"_id":)";
 
 std::string iso_time(const std::optional<WallTime>& time) {
   return time ? bson::iso_date(time->time_since_epoch().count()) : "";
@@ -123,7 +125,7 @@ class BulkWriter final : public Writer {
       if (write.document) {
         LC_TRY(add_put(outlet, at, *write.document, iso_time(write.deleted_at)));
       } else if (write.deleted_at && !deletes_softly_) {
-        add_action(R"({"delete":{"_id":)", outlet, at);
+        add_action(delete_action, outlet, at);
         LC_TRY(send_if_full());
       } else {
         to_edit.push_back(at);
@@ -149,6 +151,16 @@ class BulkWriter final : public Writer {
 
   Result<> add_edit(const Outlet& outlet, std::size_t at, std::string_view stored) {
     const Write& write = batch_.writes[at];
+    if (!id_.set(write.id, outlet.entrance.keys)) return {};
+    if (write.redaction == nullptr) {
+      const Field mark = find_field(stored, deleted_at_field);
+      if (mark == Field::set || !write.deleted_at) return {};
+      if (mark == Field::absent) {
+        add_action(index_action, outlet, at);
+        append_marked(stored, iso_time(write.deleted_at), body_);
+        return end_document();
+      }
+    }
     Restored restored = form_.restore(stored);
     bool has_changed = restored.deleted_at.empty() && write.deleted_at;
     if (has_changed) restored.deleted_at = iso_time(write.deleted_at);
@@ -158,14 +170,18 @@ class BulkWriter final : public Writer {
       has_changed |= !restored.is_readable || kept != restored.document.view().bytes();
       restored.document = bson::OwnedDocument(std::move(kept));
     }
-    if (!has_changed || !id_.set(write.id, outlet.entrance.keys)) return {};
+    if (!has_changed) return {};
     return add_put(outlet, at, restored.document.view(), restored.deleted_at);
   }
 
   Result<> add_put(const Outlet& outlet, std::size_t at, bson::Document document,
                    std::string_view deleted_at) {
-    add_action(R"({"index":{"_id":)", outlet, at);
+    add_action(index_action, outlet, at);
     form_.append(document, {deleted_at, id_.unfit_key()}, body_);
+    return end_document();
+  }
+
+  Result<> end_document() {
     body_ += '\n';
     return send_if_full();
   }

@@ -2,14 +2,12 @@
 
 #include <fmt/format.h>
 #include <openssl/evp.h>
-#include <openssl/sha.h>
 
-#include <array>
 #include <charconv>
 
-#include "base/text.h"
 #include "bson/builder.h"
 #include "bson/spelling.h"
+#include "clients/sha256.h"
 
 namespace leafcutter::search {
 namespace {
@@ -18,10 +16,6 @@ constexpr std::size_t longest_id = 512;
 constexpr std::string_view hash_tag = "$sha256:";
 constexpr std::string_view binary_name = "binary";
 constexpr std::uint8_t old_uuid_subtype = 3;
-
-const unsigned char* bytes_of(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
 
 /// Nothing unless the value has a spelling of Monstache's that keys otherwise lack.
 std::optional<std::uint8_t> plain_subtype(bson::Value id) {
@@ -50,7 +44,8 @@ std::string binary_of(std::string_view key, std::uint8_t subtype) {
     return uuid ? std::string(uuid->view().as_binary()) : "";
   }
   std::string bytes(key.size(), '\0');
-  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()), bytes_of(key),
+  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                                   reinterpret_cast<const unsigned char*>(key.data()),
                                    static_cast<int>(key.size()));
   bytes.resize(std::max(size - key.ends_with('=') - key.ends_with("=="), 0));
   return bytes;
@@ -72,11 +67,7 @@ bool is_unfit(std::string_view key) {
   return key.empty() || key.size() > longest_id || is_hashed(key);
 }
 
-std::string hash_of(std::string_view key) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(bytes_of(key), key.size(), digest.data());
-  return std::string(hash_tag) + hex({reinterpret_cast<const char*>(digest.data()), digest.size()});
-}
+std::string hash_of(std::string_view key) { return std::string(hash_tag) + sha256_hex(key); }
 
 }  // namespace
 

@@ -25,8 +25,8 @@ constexpr std::string_view scroll_life = "15m";
 /// heap, and the two servers disagree on points in time.
 struct Scan {
   std::string index;
-  std::string scroll;  ///< Empty once the server has no more.
-  std::int64_t left = 0;
+  std::string scroll;
+  std::int64_t left = 0;        ///< Still on the server.
   std::deque<std::string> ids;  ///< Received, and not yet handed out.
 };
 
@@ -38,13 +38,14 @@ class IndexReader final : public TargetReader {
   /// A scroll cannot repeat a page, so after an error or a restart the listing starts over.
   Result<KeyPage> keys(const Route& route, const std::string& from, std::size_t limit,
                        Listing listing) override {
-    std::optional<Scan> scan = take_scan(from);
+    Scan scan = take_scan(from);
     LC_ASSIGN(const std::optional<Entrance> entrance, entrance_of(route));
     if (!entrance) return KeyPage();
-    if (scan && scan->index != entrance->index) scan.reset();
+    if (scan.index != entrance->index) scan = {.index = entrance->index};
     auto page = next_page(*entrance, scan, limit, listing);
+    if (!page || scan.left <= 0) release(scan);
     if (!page) return failure(std::move(page).error(), route);
-    if (!scan->scroll.empty() || !scan->ids.empty()) page->next = keep_scan(*std::move(scan));
+    if (scan.left > 0 || !scan.ids.empty()) page->next = keep_scan(std::move(scan));
     return page;
   }
 
@@ -62,7 +63,9 @@ class IndexReader final : public TargetReader {
     DocumentId id;
     for (std::size_t at = 0; at < fetched->sources.size(); ++at) {
       std::optional<std::string_view>& stored = fetched->sources[at];
-      if (stored && deletes_softly_ && has_field(*stored, deleted_at_field)) stored.reset();
+      if (stored && deletes_softly_ && find_field(*stored, deleted_at_field) == Field::set) {
+        stored.reset();
+      }
       if (stored && id.set(ids[at], entrance->keys) && id.unfit_key()) {
         stored = texts->shortened.emplace_back(without_key(*stored, *id.unfit_key()));
       }
@@ -98,29 +101,29 @@ class IndexReader final : public TargetReader {
     return Failure(connection_.claims.explain_absence(route));
   }
 
-  Result<KeyPage> next_page(const Entrance& entrance, std::optional<Scan>& scan, std::size_t limit,
+  Result<KeyPage> next_page(const Entrance& entrance, Scan& scan, std::size_t limit,
                             Listing listing) {
-    if (!scan) {
-      LC_ASSIGN(scan, begin_scan(entrance.index, std::min(limit, entrance.largest_page), listing));
-    } else if (scan->ids.empty()) {
+    if (scan.ids.empty() && scan.left == 0) {
+      LC_TRY(begin_scan(scan, std::min(limit, entrance.largest_page), listing));
+    } else if (scan.ids.empty()) {
       Builder body;
-      body.text("scroll", scroll_life).text("scroll_id", scan->scroll);
-      LC_TRY(receive(*scan, "/_search/scroll?", body));
+      body.text("scroll", scroll_life).text("scroll_id", scan.scroll);
+      LC_TRY(receive(scan, "/_search/scroll?", body));
     }
     KeyPage page;
     for (std::size_t bytes = 0;
-         !scan->ids.empty() && page.ids.size() < limit && bytes < page_bytes;) {
-      const std::string& id = scan->ids.front();
+         !scan.ids.empty() && page.ids.size() < limit && bytes < page_bytes;) {
+      const std::string& id = scan.ids.front();
       LC_ASSIGN(const std::string key, is_hashed(id) ? stored_key(entrance, id) : std::string());
       page.ids.push_back(id_of_document(id, key, entrance.keys));
       bytes += page.ids.back().view().bytes.size();
-      scan->ids.pop_front();
+      scan.ids.pop_front();
     }
     return page;
   }
 
-  Result<Scan> begin_scan(const std::string& index, std::size_t size, Listing listing) {
-    LC_TRY(refresh(connection_.cluster, index));
+  Result<> begin_scan(Scan& scan, std::size_t size, Listing listing) {
+    LC_TRY(refresh(connection_.cluster, scan.index));
     Builder body;
     body.int64("size", static_cast<std::int64_t>(size)).boolean("_source", false);
     body.open_array("sort").text("", "_doc").close();
@@ -128,9 +131,8 @@ class IndexReader final : public TargetReader {
       body.open("query").open("bool").open("must_not").open("exists");
       body.text("field", deleted_at_field);
     }
-    Scan scan{.index = index};
-    LC_TRY(receive(scan, fmt::format("{}/_search?scroll={}&", path_of(index), scroll_life), body));
-    return scan;
+    return receive(scan, fmt::format("{}/_search?scroll={}&", path_of(scan.index), scroll_life),
+                   body);
   }
 
   /// `path` awaits the next parameter.
@@ -141,21 +143,24 @@ class IndexReader final : public TargetReader {
     LC_ASSIGN(const bson::OwnedDocument reply,
               connection_.cluster.call(Method::post, path + "filter_path=" + http::escape(filter),
                                        body.finish().view()));
-    LC_TRY(check_shards(reply, scan.index));
     if (scan.scroll.empty()) scan.left = reply["hits"]["total"]["value"].as_integer();
     scan.scroll = reply["_scroll_id"].as_string();
+    LC_TRY(check_shards(reply, scan.index));
     for (const bson::Element& hit : reply["hits"]["hits"].as_document()) {
       scan.ids.emplace_back(hit.value["_id"].as_string());
     }
     scan.left -= std::ssize(scan.ids);
-    if (scan.left > 0 && !scan.ids.empty()) return {};
-    // It would expire by itself.
+    if (scan.left == 0 || (scan.left > 0 && !scan.ids.empty())) return {};
+    // A request that was repeated on another node has skipped a page.
+    return retry(fmt::format("the listing of {} has a gap", scan.index));
+  }
+
+  /// A scroll expires by itself, but the server allows only so many at once.
+  void release(Scan& scan) {
+    if (scan.scroll.empty()) return;
     std::ignore =
         connection_.cluster.call(Method::remove, "/_search/scroll" + path_of(scan.scroll));
     scan.scroll.clear();
-    // A request that was repeated on another node has skipped a page.
-    if (scan.left > 0) return retry(fmt::format("the listing of {} has a gap", scan.index));
-    return {};
   }
 
   Result<std::string> stored_key(const Entrance& entrance, const std::string& id) {
@@ -166,17 +171,20 @@ class IndexReader final : public TargetReader {
     return stored ? std::string((*stored)[key_field].as_string()) : "";
   }
 
-  std::optional<Scan> take_scan(const std::string& name) {
+  Scan take_scan(const std::string& name) {
     const std::scoped_lock guard(mutex_);
     auto entry = scans_.extract(name);
-    return entry ? std::optional(std::move(entry.mapped())) : std::nullopt;
+    return entry ? std::move(entry.mapped()) : Scan();
   }
 
   std::string keep_scan(Scan scan) {
-    constexpr std::size_t most_scans = 64;
+    constexpr std::size_t most_scans = 16;
     const std::scoped_lock guard(mutex_);
-    // The oldest is one that was given up.
-    if (scans_.size() == most_scans) scans_.erase(scans_.begin());
+    if (scans_.size() == most_scans) {
+      // The oldest is one that its caller has given up.
+      release(scans_.begin()->second);
+      scans_.erase(scans_.begin());
+    }
     return scans_.emplace(fmt::format("{:016x}", next_name_++), std::move(scan)).first->first;
   }
 

@@ -102,14 +102,17 @@ Result<std::vector<std::optional<std::string_view>>> sources_of_mget(std::string
   return sources;
 }
 
-bool has_field(std::string_view object, std::string_view name) {
-  if (!object.contains(name)) return false;
+Field find_field(std::string_view object, std::string_view name) {
+  if (!object.contains(name)) return Field::absent;
   std::string copy(object);
   ondemand::parser parser;
   ondemand::document document;
-  bool is_null = true;
-  return parser.iterate(padded(copy)).get(document) == simdjson::SUCCESS &&
-         document[name].is_null().get(is_null) == simdjson::SUCCESS && !is_null;
+  bool is_null = false;
+  if (parser.iterate(padded(copy)).get(document) != simdjson::SUCCESS ||
+      document[name].is_null().get(is_null) != simdjson::SUCCESS) {
+    return Field::absent;
+  }
+  return is_null ? Field::null : Field::set;
 }
 
 }  // namespace leafcutter::search

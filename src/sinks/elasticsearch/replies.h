@@ -20,7 +20,9 @@ namespace leafcutter::search {
 [[nodiscard]] Result<std::vector<std::optional<std::string_view>>> sources_of_mget(
     std::string& body, std::size_t items, std::string_view target);
 
-/// Whether the JSON object has a field of that name that is not null.
-[[nodiscard]] bool has_field(std::string_view object, std::string_view name);
+enum class Field : std::uint8_t { absent, null, set };
+
+/// At the top level of a JSON object.
+[[nodiscard]] Field find_field(std::string_view object, std::string_view name);
 
 }  // namespace leafcutter::search

@@ -178,6 +178,14 @@ Restored StoredForm::restore(std::string_view stored) const {
   return restored;
 }
 
+void append_marked(std::string_view stored, std::string_view deleted_at, std::string& out) {
+  const std::size_t start = out.size();
+  out += stored.substr(0, stored.find_last_not_of(" \t\r\n", stored.rfind('}') - 1) + 1);
+  out += '}';
+  std::replace(out.begin() + static_cast<std::ptrdiff_t>(start), out.end(), '\n', ' ');
+  add_field(deleted_at_field, deleted_at, out);
+}
+
 std::string without_key(std::string_view stored, std::string_view key) {
   std::string alone = "{}";
   add_field(key_field, key, alone);

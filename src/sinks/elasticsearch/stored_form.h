@@ -42,6 +42,9 @@ class StoredForm {
   std::string escaped_;
 };
 
+/// Appends a stored text that has no field `deleted_at`, with one, and on one line.
+void append_marked(std::string_view stored, std::string_view deleted_at, std::string& out);
+
 /// Takes the field that holds `key` off the end of a stored text, if it is there.
 [[nodiscard]] std::string without_key(std::string_view stored, std::string_view key);
 

@@ -2,10 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
-#include "base/text.h"
 #include "bson/builder.h"
+#include "bson/spelling.h"
 
 namespace leafcutter::search {
 namespace {
@@ -13,14 +11,14 @@ namespace {
 constexpr std::int32_t format_version = 1;
 constexpr std::string_view mark_field = "leafcutter";
 
-std::string unhex(std::string_view text) {
-  std::string bytes;
-  for (; text.size() >= 2; text.remove_prefix(2)) {
-    std::uint8_t byte = 0;
-    std::from_chars(text.begin(), text.begin() + 2, byte, 16);
-    bytes += static_cast<char>(byte);
-  }
-  return bytes;
+std::string uuid_text(std::string_view bytes) {
+  const auto value = bson::Builder().binary("", bytes, bson::uuid_subtype).finish();
+  return bytes.empty() ? "" : bson::to_key(value[""], bson::KeyType::uuid);
+}
+
+std::string uuid_bytes(std::string_view text) {
+  const auto value = bson::from_key(text, bson::KeyType::uuid);
+  return value ? std::string(value->view().as_binary()) : "";
 }
 
 Failure unusable(const std::string& target, std::string_view why) {
@@ -59,7 +57,7 @@ Result<Mark> Mark::read(bson::Value meta, std::string_view index) {
       .pipeline = text("pipeline"),
       .deployment = text("deployment"),
       .target = text("target"),
-      .source = {.name = Namespace::parse(text("source")), .uuid = unhex(text("source_uuid"))},
+      .source = {.name = Namespace::parse(text("source")), .uuid = uuid_bytes(text("source_uuid"))},
       .epoch = number("epoch"),
       .generation = number("generation"),
       .keys = KeyForm::named(text("key_type")),
@@ -80,7 +78,7 @@ bson::OwnedDocument Mark::within(bson::Document others) const {
   }
   meta.open(mark_field).int32("format", format_version).text("pipeline", pipeline);
   meta.text("deployment", deployment).text("target", target).text("source", source.name.text());
-  meta.text("source_uuid", hex(source.uuid)).int64("epoch", static_cast<std::int64_t>(epoch));
+  meta.text("source_uuid", uuid_text(source.uuid)).int64("epoch", static_cast<std::int64_t>(epoch));
   meta.int64("generation", static_cast<std::int64_t>(generation)).text("key_type", keys.name());
   meta.int64("version_offset", static_cast<std::int64_t>(version_offset)).text("layout", layout);
   meta.boolean("adopted", is_adopted).boolean("has_successor", has_successor);
