@@ -108,6 +108,12 @@ void add_unescaped(std::string_view name, bson::Value value, bson::Builder& out)
   out.close();
 }
 
+/// Of the BSON value that begins at `start` and ends with `out`.
+void store_size(std::size_t start, std::string& out) {
+  const auto size = static_cast<std::uint32_t>(out.size() - start);
+  std::memcpy(&out[start], &size, sizeof size);
+}
+
 /// `out` ends with an object.
 void add_field(std::string_view name, std::string_view text, std::string& out) {
   out.pop_back();
@@ -141,13 +147,18 @@ void StoredForm::copy_escaping(bson::Value container, bool is_top) {
     escaped_ += '\0';
     if (value.is_container()) {
       copy_escaping(value, false);
+    } else if (value.type == bson::Type::code_with_scope) {
+      const std::size_t at = escaped_.size();
+      const std::size_t scope = 4 + bson::encoded_size(bson::Type::code, &value.bytes[4]);
+      escaped_ += value.bytes.substr(0, scope);
+      copy_escaping({bson::Type::document, value.bytes.substr(scope)}, false);
+      store_size(at, escaped_);
     } else {
       escaped_ += value.bytes;
     }
   }
   escaped_ += '\0';
-  const auto size = static_cast<std::uint32_t>(escaped_.size() - start);
-  std::memcpy(&escaped_[start], &size, sizeof size);
+  store_size(start, escaped_);
 }
 
 void StoredForm::append(bson::Document document, const Extras& extras, std::string& out) {
