@@ -23,6 +23,7 @@ class MemoryBudget {
     *held_ += bytes;
     return {held_.get(), [held = held_, bytes](const void*) { *held -= bytes; }};
   }
+  void set_limit(std::size_t limit) { limit_ = limit; }
   [[nodiscard]] std::size_t held() const { return *held_; }
 
   // In this order of need: a lookup lets what is held move on, and the stream races the oplog.
@@ -43,9 +44,14 @@ class MemoryBudget {
 /// Turns an aim in bytes into a count to ask a server for, from the sizes that it sent last.
 class ReplySizer {
  public:
-  explicit ReplySizer(std::size_t aim_bytes)
-      // Replies end at 16 MiB, and the driver rounds its buffers up to a power of two.
-      : aim_bytes_(std::min(aim_bytes, 8 * mebibyte) / 8 * 7) {}
+  explicit ReplySizer(std::size_t aim_bytes) { aim_at(aim_bytes); }
+
+  void aim_at(std::size_t bytes) {
+    // Replies end at 16 MiB, and the driver rounds its buffers up to a power of two.
+    bytes = std::min(bytes, 8 * mebibyte) / 8 * 7;
+    if (bytes < aim_bytes_) count_ = std::max<std::size_t>(count_ * bytes / aim_bytes_, 1);
+    aim_bytes_ = bytes;
+  }
 
   [[nodiscard]] std::size_t count() const { return count_; }
 
@@ -61,7 +67,7 @@ class ReplySizer {
 
  private:
   static constexpr std::size_t overhead_bytes = 128;
-  std::size_t aim_bytes_;
+  std::size_t aim_bytes_ = 0;
   std::size_t count_ = 4;
 };
 

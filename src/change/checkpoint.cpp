@@ -62,6 +62,7 @@ CollectionState decode_collection(bson::Document body) {
                         .rules = std::string(body["rules"].as_binary()),
                         .keeps_dropped = body["keeps_dropped"].as_integer() != 0,
                         .reason = std::string(body["reason"].as_string()),
+                        .to_begin = body["begin"].as_integer() != 0,
                         .copied = body["copied"].as_integer(),
                         .to_redact = body["redact"].as_integer() != 0,
                         .to_index = body["index"].as_integer() != 0,
@@ -82,14 +83,14 @@ CollectionState decode_collection(bson::Document body) {
 }  // namespace
 
 Record encode_head(const Checkpoint& checkpoint) {
-  return seal(std::string(head_key),
-              bson::Builder()
-                  .text("deployment", checkpoint.deployment)
-                  .text("scope", checkpoint.scope)
-                  .int64("epoch", static_cast<std::int64_t>(checkpoint.epoch))
-                  .timestamp("time", checkpoint.position.time.ticks)
-                  .text("token", checkpoint.position.token)
-                  .boolean("settled", checkpoint.position.settled));
+  bson::Builder body;
+  body.text("deployment", checkpoint.deployment).text("scope", checkpoint.scope);
+  body.int64("epoch", static_cast<std::int64_t>(checkpoint.epoch));
+  body.timestamp("time", checkpoint.position.time.ticks).text("token", checkpoint.position.token);
+  body.boolean("settled", checkpoint.position.settled);
+  body.boolean("provisional", checkpoint.is_provisional);
+  if (checkpoint.recall_from) body.timestamp("recall_from", checkpoint.recall_from->ticks);
+  return seal(std::string(head_key), body);
 }
 
 Record encode_collection(const Namespace& name, const CollectionState& state) {
@@ -98,7 +99,7 @@ Record encode_collection(const Namespace& name, const CollectionState& state) {
       .timestamp("since", state.since.ticks)
       .binary("rules", state.rules);
   body.boolean("keeps_dropped", state.keeps_dropped).text("reason", state.reason);
-  body.open_array("copy");
+  body.boolean("begin", state.to_begin).open_array("copy");
   for (const KeyRange& range : state.to_copy) {
     body.open("").value("from", range.from.view()).boolean("excludes_from", range.excludes_from);
     body.value("before", range.before.view()).close();
@@ -145,6 +146,10 @@ Result<std::optional<Checkpoint>> decode_checkpoint(std::span<const Record> reco
       checkpoint.position = {.time = {static_cast<std::uint64_t>(body["time"].as_integer())},
                              .token = std::string(body["token"].as_string()),
                              .settled = body["settled"].as_integer() != 0};
+      checkpoint.is_provisional = body["provisional"].as_integer() != 0;
+      if (const bson::Value from = body["recall_from"]) {
+        checkpoint.recall_from = ClusterTime{static_cast<std::uint64_t>(from.as_integer())};
+      }
     } else if (record.key.starts_with(collection_prefix)) {
       checkpoint.collections[Namespace::parse(record.key.substr(collection_prefix.size()))] =
           decode_collection(body);

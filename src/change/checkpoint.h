@@ -47,15 +47,16 @@ struct CollectionState {
 
   /// Why a resync is under way. Empty for a copy into an empty target.
   std::string reason;
+  bool to_begin = false;  ///< The sink is yet to be told of the resync, before all else.
   std::vector<KeyRange> to_copy;
   std::int64_t copied = 0;              ///< Documents so far, for showing progress.
   std::optional<std::string> to_sweep;  ///< Where the sweep goes on.
   /// The sweep also redacts the documents that stay though the source lacks them.
   bool to_redact = false;
-  bool to_index = false;
+  bool to_index = false;  ///< And to tell the sink that the target is whole.
   RulesHistory history;
 
-  [[nodiscard]] bool is_whole() const { return to_copy.empty() && !to_sweep; }
+  [[nodiscard]] bool is_whole() const { return !to_begin && to_copy.empty() && !to_sweep; }
   bool operator==(const CollectionState&) const = default;
 };
 
@@ -70,6 +71,9 @@ struct Checkpoint {
   Position position;
   std::map<Namespace, CollectionState> collections;
   Lineage lineage;
+  /// The sink began with a listing, and has yet to read the renames from this time up to that.
+  std::optional<ClusterTime> recall_from;
+  bool is_provisional = false;  ///< It says only where a first run is to begin.
 
   bool operator==(const Checkpoint&) const = default;
 };

@@ -26,8 +26,7 @@ struct ClusterTime {
 /// filter.
 struct Position {
   ClusterTime time;
-  /// The `_data` of a resume token; these sort in stream order. Empty: before every event at
-  /// `time`.
+  /// An Event::token. Empty: before every event at `time`.
   std::string token;
   /// The stream had nothing more to give here, so no event at `time` is still to come.
   bool settled = false;
@@ -44,10 +43,18 @@ struct Position {
   [[nodiscard]] bool covers(ClusterTime moment) const {
     return moment < time || (moment == time && settled);
   }
+  /// Whether some event could be behind `other` and not behind this.
+  [[nodiscard]] bool precedes(const Position& other) const {
+    return time < other.time || (time == other.time && token < other.token);
+  }
   /// Moves on to `other` if that is further.
   void advance_to(const Position& other);
   bool operator==(const Position&) const = default;
 };
+
+/// The start of a resume token's `_data`, up to where it repeats the event's key: its time, its
+/// place in a transaction, and its collection. Stems sort in stream order.
+[[nodiscard]] std::string_view token_stem(std::string_view data);
 
 /// The order of writes, which a position cannot give: many events share one time, and a copied
 /// document has none. The epoch rises durably at each start.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/error.h"
 #include "config/config.h"
@@ -19,11 +20,16 @@ enum class Exit : std::uint8_t {
 struct Selection {
   std::string sink;
   std::string collection;
+
+  /// Refuses a sink that the file does not have.
+  [[nodiscard]] Result<std::vector<const SinkConfig*>> sinks_of(const Config& config) const;
 };
 
 [[nodiscard]] Result<Exit> run(const Config& config, bool once);
 [[nodiscard]] Result<Exit> verify(const Config& config, bool repair, bool json);
 [[nodiscard]] Result<Exit> resync(const Config& config, const Selection& selection);
+[[nodiscard]] Result<Exit> pause(const Config& config, const Selection& selection);
+[[nodiscard]] Result<Exit> resume(const Config& config, const Selection& selection);
 [[nodiscard]] Result<Exit> list_rejects(const Config& config, bool json);
 [[nodiscard]] Result<Exit> retry_rejects(const Config& config);
 

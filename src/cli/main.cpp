@@ -47,6 +47,13 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   resyncing->add_option("COLLECTION", options.selection.collection,
                         "As database.collection; default: all");
 
+  add(app, "pause", "Stop delivering to a sink, also through restarts", [&](const Config& config) {
+    return pause(config, options.selection);
+  })->add_option("SINK", options.selection.sink, "Default: every sink");
+  add(app, "resume", "Deliver to a paused sink again", [&](const Config& config) {
+    return resume(config, options.selection);
+  })->add_option("SINK", options.selection.sink, "Default: every sink");
+
   CLI::App* rejects =
       app.add_subcommand("rejects", "Documents that a sink refused")->require_subcommand(1);
   add(*rejects, "list", "List them, with the reasons", [&](const Config& config) {

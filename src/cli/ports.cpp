@@ -6,22 +6,15 @@
 
 namespace leafcutter::cli {
 
-Result<Ports> Ports::open(const Config& config, const Persistence& persist) {
-  Ports ports;
+Result<std::unique_ptr<Source>> open_source(const Config& config, const Persistence& persist) {
   // A mongodb+srv URI is looked up here, which can fail for a while.
-  LC_ASSIGN(ports.source, persist(source_subject, [&] { return make_mongo_source(config); }));
-  for (const SinkConfig& sink : config.sinks) {
-    LC_ASSIGN(ports.sinks.emplace_back(),
-              persist(subject_of(sink), [&] { return make_sink(sink); }));
-  }
-  return ports;
+  return persist(source_subject, [&] { return make_mongo_source(config); });
 }
 
-Wiring Ports::wire(const Config& config, Store& store, Scheduler& scheduler,
-                   Patience patience) const {
-  Wiring wiring{config, *source, {}, store, scheduler, patience};
-  for (const auto& sink : sinks) wiring.sinks.push_back(sink.get());
-  return wiring;
+Wiring wire(const Config& config, Source& source, Store& store, Scheduler& scheduler,
+            Patience patience) {
+  const auto open_sink = [&config](std::size_t sink) { return make_sink(config.sinks[sink]); };
+  return {config, source, open_sink, store, scheduler, patience};
 }
 
 Result<std::unique_ptr<Store>> open_store(const Config& config) {

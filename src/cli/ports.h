@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
 #include "engine/thread_scheduler.h"
 #include "engine/wiring.h"
@@ -11,15 +10,12 @@ namespace leafcutter::cli {
 /// How long a command that is meant to end gives a server that is down.
 inline constexpr Duration patience_of_commands = std::chrono::minutes(1);
 
-/// The real source and sinks of a file.
-struct Ports {
-  [[nodiscard]] static Result<Ports> open(const Config& config, const Persistence& persist);
-  [[nodiscard]] Wiring wire(const Config& config, Store& store, Scheduler& scheduler,
-                            Patience patience) const;
+[[nodiscard]] Result<std::unique_ptr<Source>> open_source(const Config& config,
+                                                          const Persistence& persist);
 
-  std::unique_ptr<Source> source;
-  std::vector<std::unique_ptr<Sink>> sinks;
-};
+/// With the real sinks of the file.
+[[nodiscard]] Wiring wire(const Config& config, Source& source, Store& store, Scheduler& scheduler,
+                          Patience patience);
 
 [[nodiscard]] Result<std::unique_ptr<Store>> open_store(const Config& config);
 

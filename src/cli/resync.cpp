@@ -25,20 +25,15 @@ Result<Exit> resync(const Config& config, const Selection& selection) {
   const bool names_sink = std::ranges::contains(config.sinks, sink_name, &SinkConfig::name);
   if (!names_sink && collection.empty() && sink_name.contains('.'))
     std::swap(sink_name, collection);
-  if (!names_sink && !sink_name.empty()) {
-    std::string known;
-    for (const SinkConfig& sink : config.sinks) known += (known.empty() ? "" : ", ") + sink.name;
-    return bad_input(fmt::format(R"(the file has no sink "{}")", sink_name), "it has " + known);
-  }
+  LC_ASSIGN(const auto sinks, Selection{sink_name}.sinks_of(config));
 
   LC_ASSIGN(const auto store, open_store(config));
   bool is_requested = false;
-  for (const SinkConfig& sink : config.sinks) {
-    if (!sink_name.empty() && sink.name != sink_name) continue;
-    ResyncRequest request{sink.name};
+  for (const SinkConfig* sink : sinks) {
+    ResyncRequest request{sink->name};
     if (!collection.empty()) {
       request.collection = Namespace::parse(collection);
-      LC_ASSIGN(const bool has_it, has_collection(config, *store, sink, *request.collection));
+      LC_ASSIGN(const bool has_it, has_collection(config, *store, *sink, *request.collection));
       if (!has_it) continue;
     }
     LC_TRY(store->request_resync(request));

@@ -13,45 +13,35 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// What one life of the engine tells the next.
-struct History {
-  std::optional<ClusterTime> lost_at;
-  /// The resync after an earlier loss had not finished when history was lost again.
-  bool is_lost_again = false;
-};
-
-Result<> run_engine(const Config& config, Store& store, bool once, History& history) {
+Result<> run_engine(const Config& config, Store& store, bool once) {
   const Patience patience = once ? Patience(patience_of_commands) : std::nullopt;
   ThreadScheduler clock;
   const Persistence persist{clock, patience, is_stop_requested};
-  LC_ASSIGN(const Ports ports, Ports::open(config, persist));
-  // The scheduler goes first at the end, since its jobs use the engine and the ports.
-  std::optional<Engine> engine;
+  LC_ASSIGN(const auto source, open_source(config, persist));
   std::optional<ThreadScheduler> scheduler(std::in_place);
-  const Wiring wiring = ports.wire(config, store, *scheduler, patience);
-  LC_ASSIGN(Start start, start_up(wiring, persist, history.lost_at));
-  engine.emplace(wiring, std::move(start), once);
+  const Wiring wiring = wire(config, *source, store, *scheduler, patience);
+  LC_ASSIGN(Start start, start_up(wiring, persist));
+  Engine engine(wiring, std::move(start), once);
 
   ProgressDisplay display;
-  for (engine->pump(); !engine->outcome(); engine->pump()) {
-    display.show(engine->progress());
-    scheduler->wait(engine->wake_time());
-    if (is_stop_requested()) engine->drain();
+  for (engine.pump(); !engine.outcome(); engine.pump()) {
+    display.show(engine.progress());
+    scheduler->wait(engine.wake_time());
+    if (is_stop_requested()) engine.drain();
   }
-  Result<> outcome = *engine->outcome();
-  if (!outcome && outcome.error().cause == Cause::history_lost) {
-    history.is_lost_again = history.lost_at && engine->is_healing_lost_history();
-    history.lost_at = engine->position().time;
-  }
+  // The scheduler goes first, since its jobs use the engine and the ports.
   scheduler.reset();
-  engine.reset();
-  return outcome;
+  return *engine.outcome();
 }
 
 Result<std::int64_t> count_pending(const Config& config, Store& store) {
   std::int64_t pending = 0;
+  LC_ASSIGN(const auto paused, store.paused_sinks());
   for (const SinkConfig& sink : config.sinks) {
     LC_ASSIGN(const ParkedCounts counts, store.count_parked(sink.name));
+    if (counts.pending > 0 && paused.contains(sink.name)) {
+      return halt("sink " + sink.name + " is paused", "its keys will be sent when it is resumed");
+    }
     pending += counts.pending;
   }
   return pending;
@@ -60,19 +50,9 @@ Result<std::int64_t> count_pending(const Config& config, Store& store) {
 }  // namespace
 
 Result<> supervise(const Config& config, Store& store, bool once) {
-  History history;
-  for (Backoff backoff;; std::this_thread::sleep_for(backoff.next())) {
-    Result<> outcome = run_engine(config, store, once, history);
-    if (outcome || (is_stop_requested() && outcome.error().remedy == Remedy::retry)) return {};
-    const Error& error = outcome.error();
-    if (error.cause != Cause::history_lost && error.cause != Cause::target_gone) return outcome;
-    if (history.is_lost_again) {
-      return halt(
-          "the oplog has rolled past the stream again, during the resync that was to mend that",
-          "enlarge the oplog (replSetResizeOplog), and start again");
-    }
-    log::warning("{}; starting over", error.message);
-  }
+  Result<> outcome = run_engine(config, store, once);
+  if (!outcome && is_stop_requested() && outcome.error().remedy == Remedy::retry) return {};
+  return outcome;
 }
 
 Result<bool> run_once_unless_running(const Config& config) {

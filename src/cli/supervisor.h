@@ -5,8 +5,8 @@
 
 namespace leafcutter::cli {
 
-/// Runs the pipeline until it is stopped or, with `once`, has caught up. It starts the engine anew
-/// after lost history or a lost target. The caller holds the store's lock.
+/// Runs the pipeline until it is stopped or, with `once`, has caught up. The caller holds the
+/// store's lock.
 [[nodiscard]] Result<> supervise(const Config& config, Store& store, bool once);
 
 /// Catches up and does what was entered in the store, unless a running process will. Says whether

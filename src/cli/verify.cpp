@@ -105,9 +105,9 @@ Result<> ask_for_repair(const Wiring& wiring, std::span<const Difference> differ
 Result<std::vector<Verdict>> compare(const Config& config, Store& store, bool repair,
                                      Report& report) {
   ThreadScheduler clock;
-  LC_ASSIGN(const Ports ports, Ports::open(config, {clock, patience_of_commands}));
+  LC_ASSIGN(const auto source, open_source(config, {clock, patience_of_commands}));
   ThreadScheduler scheduler;
-  const Wiring wiring = ports.wire(config, store, scheduler, patience_of_commands);
+  const Wiring wiring = wire(config, *source, store, scheduler, patience_of_commands);
   ProgressDisplay display;
   return verify(
       wiring,

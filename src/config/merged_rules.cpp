@@ -234,8 +234,13 @@ Result<MergedRules> merge_rules(const Config& config, const SinkConfig& sink, co
     }
   }
   LC_ASSIGN(MergedRules rules, merge(all, current));
-  // MongoDB has no columns, so its rules may remove what another sink makes one of.
-  if (std::holds_alternative<MongoSinkConfig>(sink.type)) return rules;
+  if (sink.log.images != Images::none && (!rules.where.empty() || !rules.pipeline.empty())) {
+    return sink.location.refuse("sink " + sink.name + " has images, which where and pipeline of " +
+                                    name.text() + " cannot be applied to",
+                                "remove images, or filter with source.match and the field rules");
+  }
+  // A sink without columns may have rules that remove what another makes one of.
+  if (!std::holds_alternative<SqliteSinkConfig>(sink.type)) return rules;
   for (const CollectionRules* entry : current) {
     for (const Column& column : entry->columns) {
       LC_TRY(check_column(rules, column));

@@ -5,6 +5,7 @@
 #include "bson/extended_json.h"
 #include "config/iso_time.h"
 #include "config/sections.h"
+#include "config/to_bson.h"
 #include "config/values.h"
 
 namespace leafcutter::config {
@@ -38,8 +39,29 @@ Result<Position> read_position(const Node& node) {
       "write a time with its zone, like 2026-01-31T12:00:00Z, and a token as its _data");
 }
 
+bool names_a_document(bson::Document query) {
+  const auto is_such = [](std::string_view path) { return path.starts_with("fullDocument"); };
+  return std::ranges::any_of(query, [&](const bson::Element& term) {
+    const std::string_view text = term.value.as_string();
+    return is_such(term.name) || (text.starts_with('$') && is_such(text.substr(1))) ||
+           text.starts_with("$$ROOT") || text.starts_with("$$CURRENT") ||
+           names_a_document(term.value.as_document());
+  });
+}
+
+Result<bson::OwnedDocument> read_match(const Node& node) {
+  if (!node.is_map()) {
+    return node.location.refuse("\"match\" must be a query on change events",
+                                "write it like {operationType: insert}");
+  }
+  LC_ASSIGN(bson::OwnedDocument query, to_bson(node));
+  if (!names_a_document(query.view())) return query;
+  return node.location.refuse(
+      "\"match\" names fullDocument, which the server's event of an update does not have",
+      "filter by contents with \"where\" under the collection, as in where: {status: paid}");
+}
+
 Result<> check_unbuilt(const Node& source) {
-  LC_TRY(check_absent(source, "match", "filter with \"where\" under a collection"));
   if (const Node* type = source.find("type"); type != nullptr && type->text == "kafka") {
     return type->location.refuse("this version has no Kafka source",
                                  "read from MongoDB by \"uri\"");
@@ -57,11 +79,12 @@ Result<> check_unbuilt(const Node& source) {
 
 Result<SourceConfig> read_source(const Node& node) {
   LC_TRY(check_unbuilt(node));
-  LC_TRY(check_keys(node, "source", {"uri", "start", "batch", "reader"}));
+  LC_TRY(check_keys(node, "source", {"uri", "start", "batch", "reader", "match"}));
   LC_ASSIGN(const Node* uri, require(node, "uri", "source", "${MONGODB_URI}"));
   SourceConfig source{.uri_location = uri->location, .start_location = node.location};
   LC_ASSIGN(source.uri, read_mongodb_uri(*uri));
   LC_TRY(read_optional(node, "batch", source.batch, read_count, largest_batch));
+  LC_TRY(read_optional(node, "match", source.match, read_match));
   if (const Node* start = node.find("start")) {
     source.start_location = start->location;
     source.starts_now = start->text == "now";

@@ -72,12 +72,6 @@ Result<> check_keys(const Node& map, std::string_view place, const Words& known)
   return {};
 }
 
-Result<> check_absent(const Node& map, std::string_view key, std::string hint) {
-  const Node* node = map.find(key);
-  if (node == nullptr) return {};
-  return node->location.refuse(fmt::format("this version has no \"{}\"", key), std::move(hint));
-}
-
 Result<const Node*> require(const Node& map, std::string_view key, std::string_view place,
                             std::string_view example) {
   if (const Node* node = map.find(key)) return node;

@@ -19,9 +19,6 @@ using Words = std::vector<std::string_view>;
 /// Refuses anything but a map with `known` keys. `place` reads like "sink search".
 [[nodiscard]] Result<> check_keys(const Node& map, std::string_view place, const Words& known);
 
-/// Refuses a key that is planned but does nothing yet.
-[[nodiscard]] Result<> check_absent(const Node& map, std::string_view key, std::string hint);
-
 [[nodiscard]] Result<const Node*> require(const Node& map, std::string_view key,
                                           std::string_view place, std::string_view example);
 

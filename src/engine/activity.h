@@ -25,6 +25,10 @@ class Activity {
 
   [[nodiscard]] bool is_busy() const { return busy_; }
   [[nodiscard]] bool is_ready() const { return !busy_ && !has_given_up_ && retrier_.is_due(); }
+  [[nodiscard]] bool is_failing() const { return retrier_.is_failing(); }
+  [[nodiscard]] Instant next_attempt() const { return retrier_.next_attempt(); }
+  /// Lets it try again after it has given up.
+  void revive() { has_given_up_ = false; }
 
   /// `work` runs on another thread and gives a Result; `done` gets its value, if it has one.
   template <class Work, class Done>

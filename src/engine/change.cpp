@@ -11,6 +11,7 @@ std::uint64_t key_hash(const Namespace& name, bson::Value id) {
 Change make_refresh(BindingRef binding, bson::Value id, WallTime now) {
   Action action = Action::refresh;
   if (binding->uuid.empty()) action = binding->removes ? Action::remove : Action::settle;
+  if (binding->role == Role::invalidator) action = Action::remove;
   const std::uint64_t hash = key_hash(binding->route.source, id);
   // The target's version is not known, down to the numeric type of its `_id`.
   return {.binding = std::move(binding),

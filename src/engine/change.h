@@ -10,17 +10,20 @@
 #include "bson/view.h"
 #include "change/checkpoint.h"
 #include "ports/sink.h"
+#include "ports/source.h"
 #include "rules/route.h"
 
 namespace leafcutter {
 
 /// One incarnation of a source collection on its way to one sink.
-struct Binding {
+struct Binding : std::enable_shared_from_this<Binding> {
   Route route;
   std::string uuid;   ///< Empty: the collection is dropped.
   ClusterTime since;  ///< See CollectionState.
   std::size_t sink = 0;
   bool removes = true;  ///< Whether a document that is gone is deleted, hard or soft.
+  bool copies = true;   ///< Whether the sink takes the documents that exist already.
+  Role role = Role::mirror;
 };
 
 using BindingRef = std::shared_ptr<const Binding>;
@@ -30,6 +33,8 @@ enum class Action : std::uint8_t {
   remove,
   look_up,  ///< Put what the source has. If it has nothing, a delete follows in the stream.
   refresh,  ///< Put what the source has, or remove.
+  judge,    ///< For a log: put what the stages make of the event's own document.
+  notify,   ///< For a log: tell of a drop, a rename or a resync.
   settle,   ///< Nothing to write, but the key need not stay parked.
   refuse,   ///< The rules' stages fail on this document.
   skip,
@@ -39,18 +44,23 @@ enum class Action : std::uint8_t {
 struct Change {
   BindingRef binding;
   bson::Value id;
-  std::uint64_t hash = 0;  ///< Of the collection's name and the id.
-  bson::Document document;
+  std::uint64_t hash = 0;                  ///< Of the collection's name and the id.
+  std::optional<bson::Document> document;  ///< Only a log is ever to put none.
   WallTime time;
-  std::optional<ClusterTime> event_time;  ///< If it comes from the stream.
+  const Event* event = nullptr;           ///< If it comes from the stream.
+  std::string_view reason;                ///< Of a resync.
   const FieldRules* redaction = nullptr;  ///< For the stored version, if that stays.
   Action action = Action::put;
   Guess guess = Guess::different;
   bool is_copied = false;  ///< From a chunk of a copy.
   bool is_looked_up = false;
 
+  /// A log gets such a delete as it is, and then the document if it is still there.
+  [[nodiscard]] bool is_possible_move() const {
+    return is_looked_up && event != nullptr && event->operation == Operation::remove;
+  }
   [[nodiscard]] bool needs_lookup() const {
-    return action == Action::look_up || action == Action::refresh;
+    return action == Action::look_up || action == Action::refresh || action == Action::judge;
   }
 };
 
@@ -74,7 +84,18 @@ struct SweepMark {
   std::optional<std::string> next;
 };
 
-using Mark = std::variant<Position, CopyMark, SweepMark>;
+struct BeginMark {
+  Namespace name;
+  std::uint64_t generation = 0;
+};
+
+using Mark = std::variant<Position, CopyMark, SweepMark, BeginMark>;
+
+/// How far a copy was before a chunk, so that a log can mark its progress within the chunk.
+struct ChunkStart {
+  CopyMark mark;
+  std::size_t range = 0;  ///< Among the mark's remaining ones.
+};
 
 /// One unit of the sequence: a batch of the stream, a chunk of a copy, or keys to refresh.
 struct Step {
@@ -82,6 +103,7 @@ struct Step {
   std::size_t bytes = 0;  ///< Of the owners.
   std::vector<Change> changes;
   std::vector<std::pair<std::size_t, Mark>> marks;  ///< Each with its sink.
+  std::vector<std::pair<std::size_t, ChunkStart>> chunk_starts;
 };
 
 /// One sink's share of a step, or of a part of one, with every lookup done.
@@ -89,6 +111,7 @@ struct Parcel {
   std::shared_ptr<const void> owner;
   std::vector<Change> changes;
   std::vector<Mark> marks;
+  std::optional<ChunkStart> chunk_start;
   std::uint64_t completes_step = 0;  ///< The step's number, if this is the last of it.
 };
 

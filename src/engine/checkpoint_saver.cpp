@@ -8,7 +8,7 @@ CheckpointSaver::CheckpointSaver(const Wiring& wiring, const SinkConfig& setting
                                  const GiveUp& give_up)
     : wiring_(wiring),
       settings_(settings),
-      saving_(wiring.scheduler, wiring.patience, "state store", give_up) {}
+      saving_(wiring.scheduler, wiring.patience, store_subject, give_up) {}
 
 void CheckpointSaver::add(LedgerChanges changes) {
   for (Record& record : changes.update.records) unsaved_[record.key] = std::move(record.value);

@@ -20,6 +20,7 @@ class CheckpointSaver {
   /// Unless it is `urgent`, a mere move of the position waits a little for the next.
   void pump(bool urgent);
 
+  [[nodiscard]] bool is_busy() const { return !unsaved_.empty(); }
   [[nodiscard]] std::uint64_t saved_version() const { return saved_version_; }
 
  private:

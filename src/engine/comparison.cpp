@@ -24,7 +24,7 @@ Result<> compare(const Comparison& with, std::span<const bson::Value> ids,
       } else if (answer.presence == Presence::missing) {
         if (stored && with.binding->removes) report(Mismatch::extra);
       } else if (!stored) {
-        report(Mismatch::missing);
+        if (!with.target.may_lack_documents()) report(Mismatch::missing);
       } else {
         ruled.clear();
         rendered.clear();

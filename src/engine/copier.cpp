@@ -16,13 +16,11 @@ constexpr std::size_t most_documents_per_chunk = 10'000;
 
 }  // namespace
 
-Copier::Copier(const Wiring& wiring, Outlets& outlets, Sequencer& sequencer,
-               const MemoryBudget& budget, const GiveUp& give_up)
+Copier::Copier(const Wiring& wiring, Sequencer& sequencer, const GiveUp& give_up)
     : wiring_(wiring),
-      outlets_(outlets),
       sequencer_(sequencer),
-      budget_(budget),
-      begun_(outlets.size()) {
+      budget_(sequencer.budget()),
+      begun_(wiring.config.sinks.size()) {
   for (std::size_t slot = 0; slot < parallel_reads; ++slot) slots_.emplace_back(wiring, give_up);
 }
 
@@ -45,52 +43,75 @@ void Copier::pump() {
       start_chunk(slot);
     }
   }
-  sequencer_.touched().set_recording(
-      std::ranges::any_of(slots_, [](const Slot& slot) { return slot.reading.is_busy(); }));
+  sequencer_.touched().set_recording(is_reading());
+}
+
+void Copier::forget(const Outlet& outlet) {
+  begun_[outlet.index].clear();
+  const auto leave = [&](Copy& copy) {
+    std::erase_if(copy.members, [&](const Member& member) { return member.outlet == &outlet; });
+  };
+  for (const auto& copy : copies_) leave(*copy);
+  for (const Slot& slot : slots_) {
+    if (slot.copy) leave(*slot.copy);
+  }
+}
+
+bool Copier::is_reading() const {
+  return std::ranges::any_of(slots_, [](const Slot& slot) { return slot.reading.is_busy(); });
+}
+
+std::vector<KeyRange> Copier::Copy::remaining() const {
+  std::vector<KeyRange> unfinished;
+  for (const std::optional<KeyRange>& range : ranges) {
+    if (range) unfinished.push_back(*range);
+  }
+  return unfinished;
 }
 
 std::optional<Progress> Copier::progress() const {
   if (copies_.empty()) return std::nullopt;
   const Copy& copy = *copies_.front();
   std::size_t collections = 1;
-  for (const Outlet& outlet : outlets_) {
-    collections = std::max(collections, outlet.ledger.to_copy().size());
+  for (const Outlet* outlet : sequencer_.outlets()) {
+    collections = std::max(collections, outlet->ledger.to_copy().size());
   }
   return Progress{"copying " + copy.read.name.text(), copy.copied, copy.estimate.value_or(0),
                   collections - 1};
 }
 
-bool Copier::is_current(const Member& member) const {
-  const Outlet& outlet = outlets_[member.binding->sink];
+bool Copier::is_current(const Member& member) {
+  const Outlet& outlet = *member.outlet;
   return !outlet.halted() &&
          outlet.ledger.generation(member.binding->route.source) == member.generation;
 }
 
 bool Copier::is_waiting(const Outlet& outlet, const Namespace& name) const {
   const auto begun = begun_[outlet.index].find(name);
-  return !outlet.halted() && outlet.ledger.to_copy().contains(name) &&
+  return !outlet.halted() && outlet.has_reached_its_start() &&
+         outlet.ledger.to_copy().contains(name) &&
          (begun == begun_[outlet.index].end() || begun->second != outlet.ledger.generation(name));
 }
 
 std::shared_ptr<Copier::Copy> Copier::begin_copy() {
-  for (const Outlet& first : outlets_) {
-    const auto& names = first.ledger.to_copy();
-    const auto name =
-        std::ranges::find_if(names, [&](const Namespace& each) { return is_waiting(first, each); });
+  for (const Outlet* first : sequencer_.outlets()) {
+    const auto& names = first->ledger.to_copy();
+    const auto name = std::ranges::find_if(
+        names, [&](const Namespace& each) { return is_waiting(*first, each); });
     if (name == names.end()) continue;
-    const CollectionState& wanted = first.ledger.state(*name);
+    const CollectionState& wanted = first->ledger.state(*name);
     auto copy =
         std::make_shared<Copy>(Copy{.read = {.name = *name, .uuid = wanted.uuid},
                                     .ranges = {wanted.to_copy.begin(), wanted.to_copy.end()},
                                     .sizer = ReplySizer(budget_.reply_bytes()),
                                     .copied = wanted.copied});
-    for (const Outlet& outlet : outlets_) {
-      if (!is_waiting(outlet, *name)) continue;
-      const CollectionState& state = outlet.ledger.state(*name);
+    for (Outlet* outlet : sequencer_.outlets()) {
+      if (!is_waiting(*outlet, *name)) continue;
+      const CollectionState& state = outlet->ledger.state(*name);
       if (state.uuid != wanted.uuid || state.to_copy != wanted.to_copy) continue;
-      const std::uint64_t generation = outlet.ledger.generation(*name);
-      begun_[outlet.index][*name] = generation;
-      copy->members.push_back({outlet.targets.find(*name), generation});
+      const std::uint64_t generation = outlet->ledger.generation(*name);
+      begun_[outlet->index][*name] = generation;
+      copy->members.push_back({outlet, outlet->targets.find(*name), generation});
     }
     // Index bounds and stages do not go in one query, so under stages every key is looked up.
     copy->read.ids_only = std::ranges::none_of(
@@ -124,6 +145,7 @@ void Copier::start_plan(Slot& slot) {
 }
 
 void Copier::start_chunk(Slot& slot) {
+  slot.copy->sizer.aim_at(budget_.reply_bytes());
   Read read = slot.copy->read;
   read.not_before = sequencer_.floor();
   slot.reading.start(
@@ -142,6 +164,8 @@ void Copier::admit_chunk(Slot& slot, Documents chunk, std::uint64_t began_after)
   const std::shared_ptr<Copy> copy = slot.copy;
   const Namespace& name = copy->read.name;
   copy->sizer.observe(chunk.buffers.bytes, chunk.documents.size());
+  ChunkStart start{{name, 0, copy->remaining(), copy->copied}};
+  for (std::size_t at = 0; at < slot.range; ++at) start.range += copy->ranges[at] ? 1 : 0;
   copy->copied += std::ssize(chunk.documents);
   if (chunk.complete) {
     copy->ranges[slot.range].reset();
@@ -149,17 +173,15 @@ void Copier::admit_chunk(Slot& slot, Documents chunk, std::uint64_t began_after)
   } else {
     copy->ranges[slot.range]->skip_through(chunk.documents.back()["_id"]);
   }
-  std::vector<KeyRange> remaining;
-  for (const std::optional<KeyRange>& range : copy->ranges) {
-    if (range) remaining.push_back(*range);
-  }
+  const std::vector<KeyRange> remaining = copy->remaining();
 
+  const WallTime now = wiring_.scheduler.wall_time();
   Step step{.owners = std::move(chunk.buffers.owners), .bytes = chunk.buffers.bytes};
   step.changes.reserve(chunk.documents.size() * copy->members.size());
   for (const Member& member : copy->members) {
     if (!is_current(member)) continue;
     const BindingRef& binding = member.binding;
-    const bool is_resync = !outlets_[binding->sink].ledger.state(name).reason.empty();
+    const bool is_resync = !member.outlet->ledger.state(name).reason.empty();
     for (const bson::Document document : chunk.documents) {
       const bson::Value id = document["_id"];
       const std::uint64_t hash = key_hash(name, id);
@@ -169,12 +191,15 @@ void Copier::admit_chunk(Slot& slot, Documents chunk, std::uint64_t began_after)
            .id = id,
            .hash = hash,
            .document = document,
+           .time = now,
            .action = is_touched || !binding->route.stages.empty() ? Action::look_up : Action::put,
            .guess = is_resync || is_touched ? Guess::identical : Guess::absent,
            .is_copied = true});
     }
     step.marks.emplace_back(binding->sink,
                             CopyMark{name, member.generation, remaining, copy->copied});
+    start.mark.generation = member.generation;
+    if (binding->role == Role::log) step.chunk_starts.emplace_back(binding->sink, start);
   }
   sequencer_.admit(std::move(step));
 }
@@ -182,7 +207,7 @@ void Copier::admit_chunk(Slot& slot, Documents chunk, std::uint64_t began_after)
 void Copier::pause(Copy& copy) {
   copy.paused_until = wiring_.scheduler.now() + 200ms;
   for (const Member& member : copy.members) {
-    outlets_[member.binding->sink].targets.suspect(member.binding, false);
+    member.outlet->targets.suspect(member.binding, false);
   }
 }
 

@@ -20,16 +20,19 @@ namespace leafcutter {
 /// stale in it; those are looked up again. Sinks that need the same ranges share one read.
 class Copier {
  public:
-  Copier(const Wiring& wiring, Outlets& outlets, Sequencer& sequencer, const MemoryBudget& budget,
-         const GiveUp& give_up);
+  Copier(const Wiring& wiring, Sequencer& sequencer, const GiveUp& give_up);
 
   void pump();
   void stop() { is_stopped_ = true; }
+  /// The outlet has left the sequencer.
+  void forget(const Outlet& outlet);
 
+  [[nodiscard]] bool is_reading() const;
   [[nodiscard]] std::optional<Progress> progress() const;
 
  private:
   struct Member {
+    Outlet* outlet;
     BindingRef binding;
     std::uint64_t generation;
   };
@@ -43,6 +46,8 @@ class Copier {
     std::optional<std::int64_t> estimate;  ///< Known once it is planned.
     std::size_t assigned = 0;              ///< Ranges that a slot has taken.
     Instant paused_until;
+
+    [[nodiscard]] std::vector<KeyRange> remaining() const;
   };
 
   /// Plans one copy or reads one range, to its end.
@@ -55,7 +60,7 @@ class Copier {
     std::size_t range = 0;
   };
 
-  [[nodiscard]] bool is_current(const Member& member) const;
+  [[nodiscard]] static bool is_current(const Member& member);
   [[nodiscard]] bool is_waiting(const Outlet& outlet, const Namespace& name) const;
   [[nodiscard]] std::shared_ptr<Copy> begin_copy();
   void assign(Slot& slot);
@@ -65,7 +70,6 @@ class Copier {
   void pause(Copy& copy);
 
   const Wiring& wiring_;
-  Outlets& outlets_;
   Sequencer& sequencer_;
   const MemoryBudget& budget_;
   std::deque<Slot> slots_;

@@ -2,28 +2,32 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "engine/batch_job.h"
 
 namespace leafcutter {
 
-Delivery::Lane::Lane(const Wiring& wiring, std::size_t sink, std::size_t number,
+Delivery::Lane::Lane(const Wiring& wiring, const SinkConfig& settings, std::unique_ptr<Writer> made,
                      const GiveUp& give_up)
-    : writer(wiring.sinks[sink]->writer(number)),
-      writing(wiring.scheduler, wiring.patience, subject_of(wiring.config.sinks[sink]), give_up) {}
+    : writer(std::move(made)),
+      writing(wiring.scheduler, wiring.patience, subject_of(settings), give_up) {}
 
-Delivery::Delivery(const Wiring& wiring, std::size_t sink, DeliverySetup setup,
-                   std::size_t round_bytes, Ledger& ledger, const GiveUp& halt_sink,
+Delivery::Delivery(const Wiring& wiring, const SinkConfig& settings, Sink& sink,
+                   DeliverySetup setup, Ledger& ledger, const GiveUp& halt_sink,
                    const GiveUp& halt_all)
     : wiring_(wiring),
-      settings_(wiring.config.sinks[sink]),
+      settings_(settings),
       setup_(std::move(setup)),
       round_keys_(setup_.writers * settings_.batch.documents),
-      round_bytes_(std::min(round_bytes, setup_.writers * settings_.batch.bytes)),
+      round_bytes_(
+          std::min(MemoryBudget(wiring.config.memory / wiring.config.sinks.size()).round_bytes(),
+                   setup_.writers * settings_.batch.bytes)),
       ledger_(ledger),
       queue_(settings_.deletes),
-      saver_(wiring, settings_, halt_all) {
+      saver_(wiring, settings_, halt_all),
+      moved_at_(wiring.scheduler.now()) {
   for (std::size_t lane = 0; lane < setup_.writers; ++lane) {
-    lanes_.emplace_back(wiring, sink, lane, halt_sink);
+    lanes_.emplace_back(wiring, settings, sink.writer(lane), halt_sink);
   }
 }
 
@@ -32,7 +36,7 @@ void Delivery::pump(bool may_begin, bool flush) {
   while (true) {
     if (round_ && unassigned_.empty() && std::ranges::all_of(lanes_, is_free)) finish_round();
     const bool has_work = !queue_.empty() || (setup_.commits_checkpoints && ledger_.has_changes());
-    if (round_ || !may_begin || !has_work || (!flush && is_lingering())) break;
+    if (round_ || !may_begin || is_abandoned_ || !has_work || (!flush && is_lingering())) break;
     begin_round();
   }
   if (may_begin && !setup_.commits_checkpoints && ledger_.has_changes()) {
@@ -43,15 +47,34 @@ void Delivery::pump(bool may_begin, bool flush) {
       lane.batch = unassigned_.front();
       unassigned_.pop_front();
     }
-    if (round_ && lane.batch && lane.writing.is_ready()) start_batch(lane);
+    if (!is_abandoned_ && lane.batch && lane.writing.is_ready()) start_batch(lane);
   }
+  if (!round_ && (queue_.empty() || may_begin)) moved_at_ = wiring_.scheduler.now();
   saver_.pump(flush);
 }
 
 void Delivery::abandon() {
+  is_abandoned_ = true;
   queue_.clear();
+  const auto has_failed = [](const Lane& lane) { return lane.batch && !lane.writing.is_busy(); };
+  if (!unassigned_.empty() || std::ranges::any_of(lanes_, has_failed)) round_.reset();
   unassigned_.clear();
-  round_.reset();
+  if (round_) round_->content = nullptr;
+}
+
+bool Delivery::is_busy() const {
+  return saver_.is_busy() ||
+         std::ranges::any_of(lanes_, [](const Lane& lane) { return lane.writing.is_busy(); });
+}
+
+bool Delivery::is_failing() const {
+  return std::ranges::any_of(lanes_, [](const Lane& lane) { return lane.writing.is_failing(); });
+}
+
+Instant Delivery::next_attempt() const {
+  Instant latest;
+  for (const Lane& lane : lanes_) latest = std::max(latest, lane.writing.next_attempt());
+  return latest;
 }
 
 std::optional<Instant> Delivery::wake_time() const {
@@ -67,16 +90,20 @@ bool Delivery::is_lingering() const {
 }
 
 void Delivery::begin_round() {
-  round_ = std::make_shared<OpenRound>(queue_.take(round_keys_, round_bytes_));
-  for (Entry& entry : round_->content.entries) {
-    entry.may_be_parked = setup_.parked.may_hold(entry.hash);
-  }
-  const auto batches = cut_into_batches(round_->content.entries, settings_.batch, lanes_.size());
+  const bool is_log = settings_.role == Role::log;
+  const auto content =
+      std::make_shared<Round>(is_log ? queue_.take_in_order(round_keys_, round_bytes_)
+                                     : queue_.take(round_keys_, round_bytes_));
+  for (Entry& entry : content->entries) entry.may_be_parked = setup_.parked.may_hold(entry.hash);
+  round_ = {content, std::move(content->marks), content->completes_step};
+  moved_at_ = wiring_.scheduler.now();
+  // A log's round is within the limits, so it is one batch.
+  const auto batches = cut_into_batches(content->entries, settings_.batch, lanes_.size());
   unassigned_.assign(batches.begin(), batches.end());
   if (setup_.commits_checkpoints) {
-    for (const Mark& mark : round_->content.marks) ledger_.apply(mark);
+    for (const Mark& mark : round_->marks) ledger_.apply(mark);
     if (!ledger_.has_changes()) return;
-    round_->committed = ledger_.take_changes();
+    round_->committed = std::make_shared<const LedgerChanges>(ledger_.take_changes());
     if (unassigned_.empty()) unassigned_.emplace_back();
   }
 }
@@ -88,24 +115,29 @@ void Delivery::start_batch(Lane& lane) {
                      .store = wiring_.store,
                      .is_fenced = setup_.is_fenced,
                      .is_repeat = std::exchange(lane.has_tried, true),
-                     .entries = *lane.batch,
-                     .stamp = {ledger_.checkpoint().epoch, round_->content.counter},
+                     .stamp = {ledger_.checkpoint().epoch, round_->content->counter},
                      .checkpoint = commits ? &round_->committed->update : nullptr,
                      .now = wiring_.scheduler.wall_time()};
-  lane.writing.start([job, round = round_, writer = lane.writer] { return job.run(); },
-                     [this, &lane](const std::vector<std::uint64_t>& parked) {
-                       for (const std::uint64_t hash : parked) note_parked(hash);
-                       lane.batch.reset();
-                       lane.has_tried = false;
-                     });
+  lane.writing.start(
+      [job, entries = *lane.batch, content = round_->content,
+       checkpoint = round_->committed]() mutable -> Result<std::vector<std::uint64_t>> {
+        LC_ASSIGN(const auto batch, prepare(job.settings, entries, job.stamp.epoch));
+        content.reset();
+        return job.run(*batch);
+      },
+      [this, &lane](const std::vector<std::uint64_t>& parked) {
+        for (const std::uint64_t hash : parked) note_parked(hash);
+        lane.batch.reset();
+        lane.has_tried = false;
+      });
 }
 
 void Delivery::finish_round() {
-  if (round_->committed) saver_.add(*std::move(round_->committed));
+  if (round_->committed) saver_.add(*round_->committed);
   if (!setup_.commits_checkpoints) {
-    for (const Mark& mark : round_->content.marks) ledger_.apply(mark);
+    for (const Mark& mark : round_->marks) ledger_.apply(mark);
   }
-  durable_step_ = std::max(durable_step_, round_->content.completes_step);
+  durable_step_ = std::max(durable_step_, round_->completes_step);
   round_.reset();
 }
 

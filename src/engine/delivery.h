@@ -22,11 +22,12 @@ struct DeliverySetup {
   KeyFilter parked;
 };
 
-/// Empties one sink's queue in rounds. A round's keys are distinct, so its batches are written in
-/// parallel; the next begins when all are durable, so each key's versions land in order.
+/// Empties one sink's queue in rounds. A mirror's round has distinct keys, so its batches are
+/// written in parallel, and a log's is one batch. The next begins when all are durable, so each
+/// key's versions land in order.
 class Delivery {
  public:
-  Delivery(const Wiring& wiring, std::size_t sink, DeliverySetup setup, std::size_t round_bytes,
+  Delivery(const Wiring& wiring, const SinkConfig& settings, Sink& sink, DeliverySetup setup,
            Ledger& ledger, const GiveUp& halt_sink, const GiveUp& halt_all);
 
   void accept(Parcel parcel) { queue_.push(std::move(parcel), wiring_.scheduler.now()); }
@@ -35,21 +36,30 @@ class Delivery {
 
   /// `may_begin` a new round. With `flush` it does not linger.
   void pump(bool may_begin, bool flush);
-  /// Lets go of all that it holds, but still saves what is durable.
+  /// Lets go of all that it holds, for good. A round whose writes are all under way still counts if
+  /// they succeed, and what is durable is still saved.
   void abandon();
 
   /// When a linger ends.
   [[nodiscard]] std::optional<Instant> wake_time() const;
   [[nodiscard]] bool is_idle() const { return queue_.empty() && !round_; }
+  /// It has a job under way, or a checkpoint to save.
+  [[nodiscard]] bool is_busy() const;
+  [[nodiscard]] bool is_failing() const;
+  /// For how long it has had something to deliver, and not finished a round.
+  [[nodiscard]] Duration waited() const { return wiring_.scheduler.now() - moved_at_; }
+  /// The sink has asked not to be written before then.
+  [[nodiscard]] Instant next_attempt() const;
   /// Every step up to this one is durable in the sink.
   [[nodiscard]] std::uint64_t durable_step() const { return durable_step_; }
   [[nodiscard]] std::uint64_t saved_version() const { return saver_.saved_version(); }
 
  private:
   struct Lane {
-    Lane(const Wiring& wiring, std::size_t sink, std::size_t number, const GiveUp& give_up);
+    Lane(const Wiring& wiring, const SinkConfig& settings, std::unique_ptr<Writer> made,
+         const GiveUp& give_up);
 
-    std::shared_ptr<Writer> writer;
+    std::unique_ptr<Writer> writer;
     Activity writing;
     /// Stays here until it is written, because only this writer's fence stops a late attempt.
     std::optional<std::span<const Entry>> batch;
@@ -57,8 +67,10 @@ class Delivery {
   };
 
   struct OpenRound {
-    Round content;
-    std::optional<LedgerChanges> committed;  ///< With the last batch.
+    std::shared_ptr<const Round> content;  ///< Null once it is abandoned.
+    std::vector<Mark> marks;
+    std::uint64_t completes_step = 0;
+    std::shared_ptr<const LedgerChanges> committed;  ///< With the last batch.
   };
 
   [[nodiscard]] bool is_lingering() const;
@@ -75,9 +87,11 @@ class Delivery {
   SinkQueue queue_;
   CheckpointSaver saver_;
   std::deque<Lane> lanes_;
-  std::shared_ptr<OpenRound> round_;
+  std::optional<OpenRound> round_;
   std::deque<std::span<const Entry>> unassigned_;
   std::uint64_t durable_step_ = 0;
+  Instant moved_at_;
+  bool is_abandoned_ = false;
 };
 
 }  // namespace leafcutter

@@ -18,9 +18,9 @@ void FreshKeys::forget(const Change& change) {
 }
 
 bool FreshKeys::already_holds(const Change& change) const {
-  if (slots_.empty() || !change.event_time) return false;
+  if (slots_.empty() || change.event == nullptr) return false;
   const Slot& slot = slots_[place_of(change)];
-  return slot.binding == change.binding && *change.event_time <= slot.time &&
+  return slot.binding == change.binding && change.event->time <= slot.time &&
          change.id == bson::Value{slot.type, {slot.id.data(), slot.length}};
 }
 

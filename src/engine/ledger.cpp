@@ -36,6 +36,11 @@ void Ledger::add_former_names(const std::string& uuid, std::span<const Namespace
   ++version_;
 }
 
+void Ledger::end_recall() {
+  checkpoint_.recall_from.reset();
+  ++version_;
+}
+
 void Ledger::apply(const Mark& mark) {
   if (const auto* position = std::get_if<Position>(&mark)) {
     const Position before = checkpoint_.position;
@@ -57,6 +62,10 @@ void Ledger::apply(const Mark& mark) {
       now.history.newly_hashed.clear();
     }
     progressed(sweep->name);
+  } else if (const auto* begin = std::get_if<BeginMark>(&mark)) {
+    if (begin->generation != generation(begin->name)) return;
+    checkpoint_.collections.at(begin->name).to_begin = false;
+    progressed(begin->name);
   }
 }
 
@@ -83,7 +92,8 @@ void Ledger::list_work(const Namespace& name) {
     }
   };
   const CollectionState& now = state(name);
-  list(to_copy_, !now.to_copy.empty());
+  list(to_begin_, now.to_begin);
+  list(to_copy_, !now.to_begin && !now.to_copy.empty());
   list(to_sweep_, now.to_sweep && now.to_copy.empty());
   list(to_index_, now.to_index && now.is_whole());
 }

@@ -37,19 +37,22 @@ class Ledger {
   /// Rises when a resync ends, or a drop that needs none.
   [[nodiscard]] std::uint64_t resyncs_ended() const { return resyncs_ended_; }
 
+  [[nodiscard]] const std::set<Namespace>& to_begin() const { return to_begin_; }
+  /// Those whose copy may go ahead.
   [[nodiscard]] const std::set<Namespace>& to_copy() const { return to_copy_; }
   /// Those that are copied, and wait for their sweep.
   [[nodiscard]] const std::set<Namespace>& to_sweep() const { return to_sweep_; }
   /// Those that are whole, and wait for their indexes.
   [[nodiscard]] const std::set<Namespace>& to_index() const { return to_index_; }
   [[nodiscard]] bool has_work() const {
-    return !to_copy_.empty() || !to_sweep_.empty() || !to_index_.empty();
+    return !to_begin_.empty() || !to_copy_.empty() || !to_sweep_.empty() || !to_index_.empty();
   }
 
   /// Starts a new generation, which voids the marks that are on their way.
   void start_over(const Namespace& name, CollectionState state);
   void set_to_index(const Namespace& name, bool wanted);
   void add_former_names(const std::string& uuid, std::span<const Namespace> names);
+  void end_recall();
   void apply(const Mark& mark);
 
   /// Rises with each change.
@@ -64,7 +67,7 @@ class Ledger {
 
   Checkpoint checkpoint_;
   std::map<Namespace, std::uint64_t> generations_;
-  std::set<Namespace> to_copy_, to_sweep_, to_index_;
+  std::set<Namespace> to_begin_, to_copy_, to_sweep_, to_index_;
   std::set<Namespace> changed_collections_;
   std::set<std::string> changed_lineage_;
   std::vector<std::string> news_;

@@ -7,8 +7,10 @@ namespace leafcutter {
 namespace {
 
 Result<> ask(Source& source, const Read& read, bson::Document stages,
-             std::span<const bson::Value> ids, std::size_t offset, Answers& answers) {
-  auto reply = source.lookup(read, stages, ids);
+             std::span<const bson::Value> ids, std::span<const bson::Document> given,
+             std::size_t offset, Answers& answers) {
+  auto reply = given.empty() ? source.lookup(read, stages, ids)
+                             : source.evaluate(read, stages, given.subspan(offset, ids.size()));
   if (reply) {
     for (const std::optional<bson::Document>& document : bson::match_ids(ids, reply->documents)) {
       if (document) answers.each[offset] = {Presence::found, *document};
@@ -26,18 +28,18 @@ Result<> ask(Source& source, const Read& read, bson::Document stages,
     return {};
   }
   const std::size_t half = ids.size() / 2;
-  LC_TRY(ask(source, read, stages, ids.first(half), offset, answers));
+  LC_TRY(ask(source, read, stages, ids.first(half), given, offset, answers));
   if (answers.buffers.bytes > 16 * mebibyte) answers.complete = false;
   if (!answers.complete) return {};
-  return ask(source, read, stages, ids.subspan(half), offset + half, answers);
+  return ask(source, read, stages, ids.subspan(half), given, offset + half, answers);
 }
 
 }  // namespace
 
 Result<Answers> look_up(Source& source, const Read& read, bson::Document stages,
-                        std::span<const bson::Value> ids) {
+                        std::span<const bson::Value> ids, std::span<const bson::Document> given) {
   Answers answers{.each = std::vector<Answer>(ids.size())};
-  if (!ids.empty()) LC_TRY(ask(source, read, stages, ids, 0, answers));
+  if (!ids.empty()) LC_TRY(ask(source, read, stages, ids, given, 0, answers));
   return answers;
 }
 

@@ -28,8 +28,10 @@ struct Answers {
 };
 
 /// Asks the source for distinct `ids`. One document that the stages fail on stops no other.
+/// With a `given` document for each, those are put through the stages instead of what it has now.
 [[nodiscard]] Result<Answers> look_up(Source& source, const Read& read, bson::Document stages,
-                                      std::span<const bson::Value> ids);
+                                      std::span<const bson::Value> ids,
+                                      std::span<const bson::Document> given = {});
 
 /// Those of `ids` that the source does not certainly have under `stages`.
 [[nodiscard]] Result<std::vector<bson::OwnedValue>> lacking(Source& source, Read read,

@@ -39,6 +39,7 @@ class LookupPlan {
   struct Query {
     BindingRef binding;
     std::vector<bson::Value> ids;
+    std::vector<bson::Document> given;  ///< To be judged, if that is what it asks.
   };
   struct Place {
     std::uint32_t query;

@@ -21,7 +21,7 @@ bool is_caught_up(const Checkpoint& checkpoint, ClusterTime time) {
 }
 
 Result<std::vector<Difference>> compare_again(const Wiring& wiring, const Persistence& persist,
-                                              std::size_t sink,
+                                              const SinkConfig& sink, TargetReader& target,
                                               const std::vector<Difference>& suspects,
                                               ClusterTime time) {
   std::map<BindingRef, std::unordered_set<bson::Value, bson::IdHash, bson::SameId>> by_collection;
@@ -29,9 +29,9 @@ Result<std::vector<Difference>> compare_again(const Wiring& wiring, const Persis
     by_collection[suspect.binding].insert(suspect.id.view());
   std::vector<Difference> differences;
   for (const auto& [binding, keys] : by_collection) {
-    const Comparison comparison{wiring.source, *wiring.sinks[sink]->reader(), binding, time};
+    const Comparison comparison{wiring.source, target, binding, time};
     const std::vector ids(keys.begin(), keys.end());
-    LC_ASSIGN(auto found, persist(subject_of(wiring.config.sinks[sink]),
+    LC_ASSIGN(auto found, persist(subject_of(sink),
                                   [&] { return unless_replaced(comparison.compare_keys(ids)); }));
     if (binding->uuid.empty()) {
       // It may have been created since the collections were listed.
@@ -85,7 +85,8 @@ Result<> await_delivery(const Wiring& wiring, const SinkConfig& sink, ClusterTim
   std::optional<Checkpoint> last;
   for (Instant moved = clock.now();; clock.sleep(50ms)) {
     LC_ASSIGN(const bool is_running, wiring.store.is_locked());
-    if (!is_running) return {};
+    LC_ASSIGN(const auto paused, wiring.store.paused_sinks());
+    if (!is_running || paused.contains(sink.name)) return {};
     LC_ASSIGN(auto saved, load_checkpoint(wiring.store, sink));
     if (saved && is_caught_up(*saved, time)) return {};
     if (saved != last) moved = clock.now();
@@ -98,11 +99,12 @@ Result<> await_delivery(const Wiring& wiring, const SinkConfig& sink, ClusterTim
 }
 
 Result<std::vector<Difference>> recheck(const Wiring& wiring, const Persistence& persist,
-                                        std::size_t sink, std::vector<Difference> suspects) {
+                                        const SinkConfig& sink, TargetReader& target,
+                                        std::vector<Difference> suspects) {
   if (suspects.empty()) return suspects;
   LC_ASSIGN(const ClusterTime time, persist(source_subject, [&] { return wiring.source.now(); }));
-  LC_TRY(await_delivery(wiring, wiring.config.sinks[sink], time));
-  LC_ASSIGN(auto differences, compare_again(wiring, persist, sink, suspects, time));
+  LC_TRY(await_delivery(wiring, sink, time));
+  LC_ASSIGN(auto differences, compare_again(wiring, persist, sink, target, suspects, time));
   LC_ASSIGN(const bool is_running, wiring.store.is_locked());
   if (is_running && !differences.empty()) {
     LC_TRY(forget_those_written(wiring, persist, time, differences));

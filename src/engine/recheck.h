@@ -17,7 +17,8 @@ namespace leafcutter {
 /// and then asks the stream which of them were written meanwhile; those are about to be copied
 /// anew.
 [[nodiscard]] Result<std::vector<Difference>> recheck(const Wiring& wiring,
-                                                      const Persistence& persist, std::size_t sink,
+                                                      const Persistence& persist,
+                                                      const SinkConfig& sink, TargetReader& target,
                                                       std::vector<Difference> suspects);
 
 }  // namespace leafcutter

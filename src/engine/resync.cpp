@@ -2,11 +2,19 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "engine/ledger.h"
 #include "rules/redaction.h"
 
 namespace leafcutter {
+
+bool is_watched(const Config& config, const Namespace& name) {
+  return std::ranges::any_of(config.collections, [&](const CollectionRules& entry) {
+    return entry.pattern.matches(name);
+  });
+}
 
 bool takes_deletes(const SinkConfig& sink) {
   return sink.deletes != Deletes::ignore && sink.operations.remove;
@@ -19,8 +27,16 @@ Result<BindingRef> make_binding(const Config& config, std::size_t sink, const Na
   LC_ASSIGN(Route route, make_route(config, settings, name, former_names(lineage, uuid)));
   route.source_uuid = uuid;
   const bool is_kept = uuid.empty() && settings.on_drop == OnDrop::keep;
-  return std::make_shared<const Binding>(std::move(route), uuid, since, sink,
-                                         takes_deletes(settings) && !is_kept);
+  auto binding = std::make_shared<Binding>();
+  binding->route = std::move(route);
+  binding->uuid = uuid;
+  binding->since = since;
+  binding->sink = sink;
+  binding->removes = takes_deletes(settings) && !is_kept;
+  binding->copies =
+      settings.role == Role::mirror || (settings.role == Role::log && settings.operations.insert);
+  binding->role = settings.role;
+  return binding;
 }
 
 CollectionState following(const Binding& binding) {
@@ -33,7 +49,7 @@ CollectionState following(const Binding& binding) {
 
 CollectionState first_copy(const Binding& binding) {
   CollectionState state = following(binding);
-  if (!binding.uuid.empty()) {
+  if (binding.copies && !binding.uuid.empty()) {
     state.to_copy.emplace_back();
     state.to_index = true;
   }
@@ -42,14 +58,28 @@ CollectionState first_copy(const Binding& binding) {
 
 CollectionState resync(const Binding& binding, std::string_view reason) {
   CollectionState state = first_copy(binding);
-  if (binding.removes) state.to_sweep.emplace();
-  state.keeps_dropped = binding.uuid.empty() && !binding.removes;
+  if (binding.role == Role::mirror) {
+    state.to_begin = !binding.uuid.empty();
+    state.to_index = true;
+    if (binding.removes) state.to_sweep.emplace();
+    state.keeps_dropped = binding.uuid.empty() && !binding.removes;
+  } else {
+    state.to_begin = binding.role == Role::log;
+  }
   if (!state.is_whole()) state.reason = reason;
   return state;
 }
 
 CollectionState inherit(CollectionState state, const CollectionState* before,
                         const SinkConfig& sink, const Binding& binding) {
+  if (sink.role != Role::mirror) {
+    // A log's readers must hear of a gap, whatever has become of the collection since.
+    if (before != nullptr && before->to_begin && !std::exchange(state.to_begin, true)) {
+      state.reason = before->reason;
+    }
+    return state;
+  }
+  if (before != nullptr) state.to_index |= before->to_index;
   if (before != nullptr) state.history = extend_history(before->history, binding.route.rules);
   const bool may_be_outdated =
       before == nullptr || before->to_redact || before->rules != state.rules;
@@ -67,7 +97,10 @@ CollectionState inherit(CollectionState state, const CollectionState* before,
 
 void announce(const SinkConfig& sink, const Binding& binding, const CollectionState& state) {
   const std::string name = binding.route.source.text();
-  if (state.is_whole()) {
+  if (sink.role == Role::invalidator) {
+    log::warning("sink {}: changes to {} may have passed unseen, so keys under {}: may be stale",
+                 sink.name, name, binding.route.target);
+  } else if (state.is_whole()) {
     log::info("sink {}: {} is gone; its documents stay in {}", sink.name, name,
               binding.route.target);
   } else {
@@ -78,6 +111,7 @@ void announce(const SinkConfig& sink, const Binding& binding, const CollectionSt
 Result<> Addresses::reserve(const std::string& address, const SinkConfig& sink,
                             const Route& route) {
   const std::string user = fmt::format("{} (sink {})", route.source.text(), sink.name);
+  const std::scoped_lock lock(mutex_);
   const std::string& first = users_.try_emplace(address, user).first->second;
   if (first == user) return {};
   return bad_input(fmt::format("{}: {} and {} would both be written to {}", sink.location.text(),

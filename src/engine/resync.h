@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,9 @@ namespace leafcutter {
 
 inline constexpr const char* lost_history_reason =
     "the oplog no longer reaches back to its checkpoint";
+
+/// Whether the file's patterns match the name, whichever sinks take it.
+[[nodiscard]] bool is_watched(const Config& config, const Namespace& name);
 
 /// Whether the sink deletes, hard or soft, a document that the source no longer has.
 [[nodiscard]] bool takes_deletes(const SinkConfig& sink);
@@ -46,13 +50,14 @@ void announce(const SinkConfig& sink, const Binding& binding, const CollectionSt
   return collection ? std::optional(collection->collation.view()) : std::nullopt;
 }
 
-/// Keeps two collections off one target, across all sinks.
+/// Keeps two collections off one target, across all sinks. Any thread may call it.
 class Addresses {
  public:
   [[nodiscard]] Result<> reserve(const std::string& address, const SinkConfig& sink,
                                  const Route& route);
 
  private:
+  std::mutex mutex_;
   std::map<std::string, std::string> users_;
 };
 

@@ -15,6 +15,7 @@ Result<> Retrier::failed(Error error) {
   const Instant now = clock_->now();
   if (!failing_since_) failing_since_ = now;
   if (error.remedy != Remedy::retry || (patience_ && now - *failing_since_ >= *patience_)) {
+    failing_since_.reset();
     if (error.cause != Cause::bad_input) error.message = subject_ + ": " + error.message;
     return Failure(std::move(error));
   }
@@ -22,7 +23,7 @@ Result<> Retrier::failed(Error error) {
     log::warning("{}: unhealthy, retrying: {}", subject_, error.text());
     next_report_ = now + between_reports;
   }
-  next_attempt_ = now + backoff_.next();
+  next_attempt_ = now + std::max(backoff_.next(), error.retry_after);
   return {};
 }
 

@@ -22,6 +22,8 @@ class Retrier {
   [[nodiscard]] bool is_due() const { return clock_->now() >= next_attempt_; }
   [[nodiscard]] Instant next_attempt() const { return next_attempt_; }
 
+  [[nodiscard]] bool is_failing() const { return failing_since_.has_value(); }
+
   void succeeded();
   /// Fails if there is to be no further attempt.
   [[nodiscard]] Result<> failed(Error error);

@@ -37,12 +37,10 @@ struct Poll {
 
 }  // namespace
 
-Revisitor::Revisitor(const Wiring& wiring, Outlet& outlet, Sequencer& sequencer,
-                     const GiveUp& give_up)
+Revisitor::Revisitor(const Wiring& wiring, Outlet& outlet, const GiveUp& give_up)
     : wiring_(wiring),
       outlet_(outlet),
-      sequencer_(sequencer),
-      polling_(wiring.scheduler, wiring.patience, "state store", give_up) {}
+      polling_(wiring.scheduler, wiring.patience, store_subject, give_up) {}
 
 void Revisitor::conclude() {
   if (concluding_since_) return;
@@ -90,7 +88,7 @@ void Revisitor::admit_page(Keys due) {
     step.bytes += sizeof key + key.id.view().bytes.size();
     if (key.why != Parking::doubt) outlet_.delivery.note_parked(step.changes.back().hash);
   }
-  awaited_step_ = sequencer_.admit(std::move(step));
+  awaited_step_ = outlet_.sequencer->admit(std::move(step));
 }
 
 }  // namespace leafcutter

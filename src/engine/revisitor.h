@@ -14,14 +14,15 @@ namespace leafcutter {
 /// Refreshes one sink's parked keys as they fall due, a page at a time.
 class Revisitor {
  public:
-  Revisitor(const Wiring& wiring, Outlet& outlet, Sequencer& sequencer, const GiveUp& give_up);
+  Revisitor(const Wiring& wiring, Outlet& outlet, const GiveUp& give_up);
 
   void pump();
   void stop() { is_stopped_ = true; }
+  [[nodiscard]] bool is_busy() const { return polling_.is_busy(); }
 
   /// Begins a last pass over what is due by now, and over every conflict and repair.
   void conclude();
-  [[nodiscard]] bool has_concluded() const { return has_concluded_ || outlet_.halted(); }
+  [[nodiscard]] bool has_concluded() const { return has_concluded_; }
 
  private:
   using Keys = std::vector<ParkedKey>;
@@ -30,7 +31,6 @@ class Revisitor {
 
   const Wiring& wiring_;
   Outlet& outlet_;
-  Sequencer& sequencer_;
   Activity polling_;
   Keys expired_;  ///< To remove once the awaited step is durable.
   std::uint64_t awaited_step_ = 0;

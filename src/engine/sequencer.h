@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <vector>
 
 #include "base/budget.h"
 #include "engine/activity.h"
@@ -14,27 +15,43 @@
 
 namespace leafcutter {
 
+/// What all sequencers share, so that a sink can move from one to another.
+struct Sequence {
+  FreshKeys fresh;
+  std::uint64_t last_step = 0;
+  ClusterTime floor;
+  ClusterTime source_reached;
+  ClusterTime lookups_as_of;  ///< Never falls, so no lookup brings an older version than the last.
+};
+
 /// Puts the stream, the chunks of copies and refreshes into one order, looks up the documents that
-/// they lack, and hands each sink its share in that order.
+/// they lack, and hands each of its sinks its share in that order.
 class Sequencer {
  public:
-  Sequencer(const Wiring& wiring, Outlets& outlets, const MemoryBudget& budget,
-            bool source_is_sharded, const GiveUp& give_up);
+  Sequencer(const Wiring& wiring, Sequence& sequence, const MemoryBudget& budget,
+            const GiveUp& give_up);
 
-  void admit(EventBatch batch);
+  void add(Outlet& outlet);
+  void remove(Outlet& outlet);
+  [[nodiscard]] const std::vector<Outlet*>& outlets() const { return outlets_; }
+
+  /// The batch must begin at or before position().
+  void admit(const std::shared_ptr<const EventBatch>& batch);
   /// Gives the step's number.
   std::uint64_t admit(Step step);
   void pump();
 
-  /// Of the last batch admitted.
-  [[nodiscard]] const Position& position() const { return position_; }
+  /// The earliest of its sinks', of which there must be one.
+  [[nodiscard]] const Position& position() const;
   /// What is read at this time or later is no older than anything admitted or in a checkpoint.
-  [[nodiscard]] ClusterTime floor() const { return floor_; }
+  [[nodiscard]] ClusterTime floor() const { return sequence_.floor; }
+  /// Of this sequencer.
   [[nodiscard]] std::uint64_t last_step() const { return last_step_; }
   [[nodiscard]] bool is_empty() const { return waiting_.empty(); }
+  /// Of the steps that no sink has been given yet.
+  [[nodiscard]] std::size_t waiting_bytes() const;
   [[nodiscard]] TouchedKeys& touched() { return touched_; }
-  /// The budget keeps back more input, so there is no point in lingering for it.
-  [[nodiscard]] bool is_full() const { return !budget_.admits_stream(); }
+  [[nodiscard]] const MemoryBudget& budget() const { return budget_; }
 
  private:
   struct Waiting {
@@ -46,24 +63,27 @@ class Sequencer {
     bool is_sifted = false;
   };
 
-  void skip_what_is_fresh(std::span<Change> changes);
+  struct Member {
+    Outlet* outlet = nullptr;
+    std::uint64_t after_step = 0;  ///< Earlier steps were for an earlier epoch of its sink.
+  };
+
+  /// Null if the front step is not for whichever outlet the sink has here now.
+  [[nodiscard]] Outlet* recipient(std::size_t sink) const;
+  void sift(std::span<Change> changes);
   void start_lookups(LookupPlan plan);
-  void finish_lookups(const LookupPlan& plan, LookupPlan::Outcome outcome);
-  void hand_over(std::size_t count, const std::shared_ptr<const void>& owner);
+  void finish_lookups(const LookupPlan& plan, ClusterTime as_of, LookupPlan::Outcome outcome);
+  void hand_over(std::size_t count, ClusterTime as_of, const std::shared_ptr<const void>& owner);
 
   const Wiring& wiring_;
-  Outlets& outlets_;
+  Sequence& sequence_;
   const MemoryBudget& budget_;
-  bool source_is_sharded_;
+  std::vector<Member> members_;  ///< By sink.
+  std::vector<Outlet*> outlets_;
   Activity looking_up_;
   ReplySizer sizer_;
   TouchedKeys touched_;
-  FreshKeys fresh_;
   std::deque<Waiting> waiting_;
-  Position position_;
-  ClusterTime floor_;
-  ClusterTime lookups_as_of_;  ///< Never falls, so no lookup brings an older version than the last.
-  ClusterTime source_reached_;
   std::uint64_t last_step_ = 0;
 };
 

@@ -10,7 +10,8 @@
 
 namespace leafcutter {
 
-/// The net effect of a key's changes. See Write; it may also be that nothing is to be written.
+/// The net effect of a key's changes (see Write), or one change for a log. It may be that nothing
+/// is to be written.
 struct Entry {
   const Binding* binding = nullptr;
   bson::Value id;
@@ -18,25 +19,27 @@ struct Entry {
   std::optional<bson::Document> document;  ///< Before the rules.
   std::optional<WallTime> deleted_at;
   const FieldRules* redaction = nullptr;
+  const Change* change = nullptr;  ///< For a log.
+  std::uint64_t counter = 0;       ///< Of that change's stamp.
   Guess guess = Guess::different;
+  bool is_copied = false;
   bool is_refused = false;
   bool may_be_parked = false;
 
-  [[nodiscard]] std::size_t bytes() const {
-    return document ? document->bytes().size() : id.bytes.size();
-  }
+  [[nodiscard]] std::size_t bytes() const;
 };
 
-/// The front of a queue, with each key once, so that any split of it can be written in parallel.
+/// The front of a queue. A mirror's has each key once, grouped by collection, so that any split of
+/// it can be written in parallel.
 struct Round {
   std::vector<std::shared_ptr<const Parcel>> parcels;  ///< Keep the entries' views alive.
-  std::vector<Entry> entries;                          ///< Grouped by collection.
-  std::vector<Mark> marks;                             ///< What it achieves.
+  std::vector<Entry> entries;
+  std::vector<Mark> marks;  ///< What it achieves.
   std::uint64_t completes_step = 0;
   std::uint64_t counter = 0;  ///< Changes taken from the queue so far, these included.
 };
 
-/// What waits for one mirror, in order.
+/// What waits for one sink, in order.
 class SinkQueue {
  public:
   explicit SinkQueue(Deletes deletes) : deletes_(deletes) {}
@@ -52,6 +55,8 @@ class SinkQueue {
 
   /// As much as fits the limits after coalescing, and at least one change if there is one.
   [[nodiscard]] Round take(std::size_t most_keys, std::size_t most_bytes);
+  /// The same for a log: nothing is coalesced, and the marks reach exactly to the last entry.
+  [[nodiscard]] Round take_in_order(std::size_t most_messages, std::size_t most_bytes);
 
  private:
   struct Waiting {
@@ -59,6 +64,10 @@ class SinkQueue {
     Instant arrived;
     std::size_t next = 0;
   };
+
+  /// Moves changes to the round for as long as `add` takes them.
+  template <class Add>
+  void fill(Round& round, Add add);
 
   Deletes deletes_;
   std::deque<Waiting> waiting_;

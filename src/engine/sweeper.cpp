@@ -17,19 +17,16 @@ Result<KeyPage> find_strays(Source& source, TargetReader& target, const Binding&
   return page;
 }
 
-Sweeper::Sweeper(const Wiring& wiring, Outlet& outlet, Sequencer& sequencer,
-                 const MemoryBudget& budget)
+Sweeper::Sweeper(const Wiring& wiring, Outlet& outlet)
     : wiring_(wiring),
       outlet_(outlet),
-      sequencer_(sequencer),
-      budget_(budget),
       sweeping_(wiring.scheduler, wiring.patience, subject_of(outlet.settings), outlet.halter()) {}
 
 void Sweeper::pump() {
   // A document that was on its way when the sweep was called for must land before its key is due.
   if (seen_triggers_ != outlet_.ledger.sweep_triggers()) {
     seen_triggers_ = outlet_.ledger.sweep_triggers();
-    awaited_step_ = sequencer_.last_step();
+    awaited_step_ = outlet_.sequencer->last_step();
   }
   if (is_stopped_ || outlet_.halted() || !sweeping_.is_ready() || !outlet_.targets.are_claimed()) {
     return;
@@ -38,10 +35,12 @@ void Sweeper::pump() {
     if (outlet_.delivery.durable_step() < awaited_step_) return;
     begin_next();
   }
-  if (!sweep_ || !budget_.admits_stream() || wiring_.scheduler.now() < paused_until_) return;
+  if (!sweep_ || !outlet_.sequencer->budget().admits_stream() ||
+      wiring_.scheduler.now() < paused_until_)
+    return;
   sweeping_.start(
-      [&source = wiring_.source, &target = *wiring_.sinks[outlet_.index]->reader(), sweep = *sweep_,
-       floor = sequencer_.floor()]() -> Result<std::optional<KeyPage>> {
+      [&source = wiring_.source, &target = *outlet_.sink->reader(), sweep = *sweep_,
+       floor = outlet_.sequencer->floor()]() -> Result<std::optional<KeyPage>> {
         if (sweep.redaction) {
           // Every key: one that the source has now may have been away when the copy passed it.
           return target.keys(sweep.binding->route, sweep.from, keys_per_page, Listing::with_marked);
@@ -87,7 +86,7 @@ void Sweeper::admit_page(KeyPage strays) {
   }
   step.marks.emplace_back(
       outlet_.index, SweepMark{sweep_->binding->route.source, sweep_->generation, strays.next});
-  sequencer_.admit(std::move(step));
+  outlet_.sequencer->admit(std::move(step));
   if (strays.next) {
     sweep_->from = *std::move(strays.next);
   } else {

@@ -4,7 +4,6 @@
 #include <optional>
 #include <string>
 
-#include "base/budget.h"
 #include "engine/activity.h"
 #include "engine/outlet.h"
 #include "engine/sequencer.h"
@@ -15,10 +14,11 @@ namespace leafcutter {
 /// Pages through one sink's keys, and refreshes each that the source lacks.
 class Sweeper {
  public:
-  Sweeper(const Wiring& wiring, Outlet& outlet, Sequencer& sequencer, const MemoryBudget& budget);
+  Sweeper(const Wiring& wiring, Outlet& outlet);
 
   void pump();
   void stop() { is_stopped_ = true; }
+  [[nodiscard]] bool is_busy() const { return sweeping_.is_busy(); }
 
  private:
   struct Sweep {
@@ -34,8 +34,6 @@ class Sweeper {
 
   const Wiring& wiring_;
   Outlet& outlet_;
-  Sequencer& sequencer_;
-  const MemoryBudget& budget_;
   Activity sweeping_;
   std::optional<Sweep> sweep_;
   std::map<Namespace, std::uint64_t> begun_;  ///< The generation.

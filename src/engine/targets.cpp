@@ -11,11 +11,13 @@ constexpr std::string_view replaced_reason = "it is no longer the same collectio
 
 }  // namespace
 
-Targets::Targets(const Wiring& wiring, std::size_t sink, const std::vector<BindingRef>& claimed,
-                 Ledger& ledger, Addresses& addresses, const GiveUp& give_up)
+Targets::Targets(const Wiring& wiring, std::size_t index, Sink& sink,
+                 const std::vector<BindingRef>& claimed, Ledger& ledger, Addresses& addresses,
+                 const GiveUp& give_up)
     : wiring_(wiring),
+      index_(index),
       sink_(sink),
-      settings_(wiring.config.sinks[sink]),
+      settings_(wiring.config.sinks[index]),
       ledger_(ledger),
       addresses_(addresses),
       give_up_(give_up),
@@ -72,12 +74,6 @@ void Targets::follow(const Event& event) {
   }
 }
 
-void Targets::recall(const Event& event) {
-  if (event.operation != Operation::rename) return;
-  const Namespace from = event.name.owned();
-  if (is_watched(from)) learn(std::string(event.uuid), {&from, 1});
-}
-
 void Targets::learn(const std::string& uuid, std::span<const Namespace> names) {
   const std::uint64_t known = ledger_.version();
   ledger_.add_former_names(uuid, names);
@@ -101,12 +97,6 @@ void Targets::inherit_former_names(const Namespace& name, const std::string& uui
   ledger_.add_former_names(uuid, std::vector(inherited.begin(), inherited.end()));
 }
 
-bool Targets::is_watched(const Namespace& name) const {
-  return std::ranges::any_of(wiring_.config.collections, [&](const CollectionRules& entry) {
-    return entry.pattern.matches(name);
-  });
-}
-
 void Targets::start_resync(const Namespace& name, std::string_view reason) {
   if (const BindingRef binding = find(name)) {
     start_over(*binding, resync(*binding, reason));
@@ -118,7 +108,8 @@ void Targets::suspect(const BindingRef& binding, bool missed_changes) {
   const Namespace& name = binding->route.source;
   if (find(name) != binding) return;
   // Unannounced, since a drop or a rename usually follows and takes over.
-  if (missed_changes) start_over(*binding, resync(*binding, replaced_reason));
+  if (missed_changes && settings_.role == Role::mirror)
+    start_over(*binding, resync(*binding, replaced_reason));
   if (!std::ranges::contains(inquiries_, binding, &Inquiry::binding))
     inquiries_.push_back({binding});
 }
@@ -126,16 +117,22 @@ void Targets::suspect(const BindingRef& binding, bool missed_changes) {
 void Targets::replace(const Namespace& name, const std::string& uuid) {
   if (uuid.empty()) return dropped(name);
   inherit_former_names(name, uuid);
-  if (bind(name, uuid)) start_resync(name, replaced_reason);
+  const BindingRef before = find(name);
+  // A replay meets a predecessor, and a log misses none of its events.
+  const bool needs_no_copy = settings_.role != Role::mirror && before && now_ <= before->since &&
+                             ledger_.state(name).is_whole();
+  const BindingRef binding = bind(name, uuid);
+  if (!binding) return;
+  if (needs_no_copy) return start_over(*binding, following(*binding));
+  start_resync(name, replaced_reason);
 }
 
 BindingRef Targets::bind(const Namespace& name, const std::string& uuid) {
   if (!takes(wiring_.config, settings_, name)) return nullptr;
   BindingRef& current = bindings_[name.text()];
-  auto made = make_binding(wiring_.config, sink_, name, uuid, now_, ledger_.checkpoint().lineage);
+  auto made = make_binding(wiring_.config, index_, name, uuid, now_, ledger_.checkpoint().lineage);
   const Result<> reserved = made.and_then([&](const BindingRef& binding) {
-    return addresses_.reserve(wiring_.sinks[sink_]->address(binding->route), settings_,
-                              binding->route);
+    return addresses_.reserve(sink_.address(binding->route), settings_, binding->route);
   });
   if (!reserved) {
     current = nullptr;
@@ -179,14 +176,15 @@ void Targets::start_over(const Binding& binding, CollectionState state) {
 
 void Targets::dropped(const Namespace& name) {
   const BindingRef before = find(name);
-  if (before && !before->uuid.empty() && bind(name, {})) {
-    start_resync(name, "it was dropped or renamed");
-  }
+  const BindingRef binding = before && !before->uuid.empty() ? bind(name, {}) : nullptr;
+  if (!binding) return;
+  if (settings_.role == Role::log) return start_over(*binding, following(*binding));
+  start_resync(name, "it was dropped or renamed");
 }
 
 void Targets::renamed(const Namespace& from, const Namespace& to, const std::string& uuid) {
   inherit_former_names(from, uuid);
-  if (is_watched(from)) ledger_.add_former_names(uuid, {&from, 1});
+  if (is_watched(wiring_.config, from)) ledger_.add_former_names(uuid, {&from, 1});
   dropped(from);
   if (!bind(to, uuid)) return;
   start_resync(to, from.text() + " was renamed to it");
@@ -219,9 +217,8 @@ void Targets::pursue_inquiry(const Position& position) {
 
 void Targets::claim_next() {
   const Unclaimed next = unclaimed_.front();
-  Sink& sink = *wiring_.sinks[sink_];
   claiming_.start(
-      [&sink, &source = wiring_.source, binding = next.binding]() -> Result<Tenancy> {
+      [&sink = sink_, &source = wiring_.source, binding = next.binding]() -> Result<Tenancy> {
         LC_ASSIGN(const TargetState target, sink.inspect(binding->route));
         LC_ASSIGN(const auto collection, source.describe(binding->route.source));
         LC_TRY(sink.claim(binding->route, collation_of(collection)));
@@ -229,11 +226,11 @@ void Targets::claim_next() {
       },
       [this, next](Tenancy tenancy) {
         unclaimed_.pop_front();
+        if (settings_.role != Role::mirror) return;
         const Namespace& name = next.binding->route.source;
         if (next.is_new && tenancy != Tenancy::vacant) {
           // Nothing is known of the rules that its documents were stored under.
           ledger_.start_over(name, {.history = ledger_.state(name).history});
-
           start_resync(name, "its target is not empty");
         } else if (!next.is_new && tenancy != Tenancy::ours) {
           start_resync(name, "its target was removed or replaced");

@@ -17,8 +17,9 @@ namespace leafcutter {
 /// follows creates, drops and renames, enters the work that they cause, and claims new targets.
 class Targets {
  public:
-  Targets(const Wiring& wiring, std::size_t sink, const std::vector<BindingRef>& claimed,
-          Ledger& ledger, Addresses& addresses, const GiveUp& give_up);
+  Targets(const Wiring& wiring, std::size_t index, Sink& sink,
+          const std::vector<BindingRef>& claimed, Ledger& ledger, Addresses& addresses,
+          const GiveUp& give_up);
 
   /// Null for a name that the sink does not have.
   [[nodiscard]] BindingRef find(const Namespace& name) const;
@@ -26,10 +27,7 @@ class Targets {
   [[nodiscard]] const BindingRef& for_event(const Event& event);
   /// For an event on a collection or a database.
   void follow(const Event& event);
-  /// For an event from before the sink's position. A sink that began with a listing has not seen
-  /// the renames that led to it, and their restrictions hold for it too.
-  void recall(const Event& event);
-  /// Takes on former names that another sink has come to know.
+  /// Takes on former names that were found out elsewhere.
   void learn(const std::string& uuid, std::span<const Namespace> names);
 
   void start_resync(const Namespace& name, std::string_view reason);
@@ -39,6 +37,7 @@ class Targets {
   /// While false, nothing may be written and the ledger may not be saved: what a target needs is
   /// known only once it has been inspected.
   [[nodiscard]] bool are_claimed() const { return unclaimed_.empty(); }
+  [[nodiscard]] bool is_busy() const { return claiming_.is_busy() || inquiring_.is_busy(); }
   /// Rises each time that the source gains an index.
   [[nodiscard]] std::uint64_t index_events() const { return index_events_; }
   /// `position` is that of the last event routed.
@@ -60,7 +59,6 @@ class Targets {
   [[nodiscard]] BindingRef bind(const Namespace& name, const std::string& uuid);
   void replace(const Namespace& name, const std::string& uuid);
   void inherit_former_names(const Namespace& name, const std::string& uuid);
-  [[nodiscard]] bool is_watched(const Namespace& name) const;
   void created(const Namespace& name, const std::string& uuid);
   void dropped(const Namespace& name);
   void renamed(const Namespace& from, const Namespace& to, const std::string& uuid);
@@ -69,7 +67,8 @@ class Targets {
   void pursue_inquiry(const Position& position);
 
   const Wiring& wiring_;
-  std::size_t sink_;
+  std::size_t index_;
+  Sink& sink_;
   const SinkConfig& settings_;
   Ledger& ledger_;
   Addresses& addresses_;

@@ -89,6 +89,12 @@ class SinkVerifier {
         settings_(wiring.config.sinks[sink]) {}
 
   Result<> run(const ReportDifferences& report, const ShowProgress& show_progress) {
+    if (settings_.role != Role::mirror) return list_passes();
+    LC_ASSIGN(destination_,
+              persist_(subject_of(settings_), [&] { return wiring_.open_sink(sink_); }));
+    LC_ASSIGN(held_, persist_(subject_of(settings_), [&] {
+                return survey_sink(wiring_.config, found_, sink_, *destination_);
+              }));
     LC_TRY(await_delivery(wiring_, settings_, found_.time));
     LC_TRY(list_passes());
     while (running_ > 0 || (!error_ && !(passes_.empty() && suspects_.empty()))) {
@@ -110,7 +116,7 @@ class SinkVerifier {
 
  private:
   Result<> list_passes() {
-    const std::optional<Checkpoint>& saved = found_.sinks[sink_].checkpoint;
+    const std::optional<Checkpoint>& saved = held_.checkpoint;
     const Checkpoint none;
     const auto& recorded = saved ? saved->collections : none.collections;
     std::set<Namespace> names;
@@ -119,13 +125,18 @@ class SinkVerifier {
     for (const Namespace& name : names) {
       if (!takes(wiring_.config, settings_, name)) continue;
       Verdict& verdict = verdicts[name] = {settings_.name, name};
+      if (settings_.role != Role::mirror) {
+        verdict.skipped =
+            settings_.role == Role::log ? "the sink is a log" : "the sink only invalidates";
+        continue;
+      }
       if (!settings_.operations.all()) {
         verdict.skipped = "the sink takes only some operations";
         continue;
       }
       LC_ASSIGN(const BindingRef binding,
                 make_binding(wiring_.config, sink_, name, found_.uuid_of(name), found_.time,
-                             found_.lineage));
+                             held_.lineage));
       if (!binding->uuid.empty()) passes_.push_back({binding, Planning()});
       const bool keeps_dropped = recorded.contains(name) && recorded.at(name).keeps_dropped;
       if (binding->removes && !keeps_dropped) passes_.push_back({binding, TargetPass()});
@@ -137,9 +148,8 @@ class SinkVerifier {
     Pass pass = std::move(passes_.front());
     passes_.pop_front();
     const Namespace name = pass.binding->route.source;
-    const Advance advance{
-        {wiring_.source, *wiring_.sinks[sink_]->reader(), pass.binding, found_.time},
-        wiring_.config.memory / (8 * parallel_passes)};
+    const Advance advance{{wiring_.source, *destination_->reader(), pass.binding, found_.time},
+                          wiring_.config.memory / (8 * parallel_passes)};
     ++running_;
     wiring_.scheduler.run(
         [this, advance, next = std::move(pass.next)] {
@@ -168,7 +178,8 @@ class SinkVerifier {
   }
 
   Result<> confirm_suspects(const ReportDifferences& report) {
-    LC_ASSIGN(auto differences, recheck(wiring_, persist_, sink_, std::exchange(suspects_, {})));
+    LC_ASSIGN(auto differences, recheck(wiring_, persist_, settings_, *destination_->reader(),
+                                        std::exchange(suspects_, {})));
     for (const Difference& difference : differences) {
       Verdict& verdict = verdicts.at(difference.binding->route.source);
       verdict.missing += difference.kind == Mismatch::missing ? 1 : 0;
@@ -183,6 +194,8 @@ class SinkVerifier {
   const Survey& found_;
   std::size_t sink_;
   const SinkConfig& settings_;
+  std::unique_ptr<Sink> destination_;
+  SinkSurvey held_;
   std::deque<Pass> passes_;
   std::size_t running_ = 0;
   std::vector<Difference> suspects_;
@@ -194,9 +207,11 @@ class SinkVerifier {
 
 Result<std::vector<Verdict>> verify(const Wiring& wiring, const ReportDifferences& report,
                                     const ShowProgress& show_progress) {
-  LC_ASSIGN(const Survey found, survey(wiring, {wiring.scheduler, wiring.patience}));
+  const Persistence persist{wiring.scheduler, wiring.patience};
+  LC_ASSIGN(const Survey found, survey(wiring, persist));
+  LC_TRY(check_file(wiring, persist, found));
   std::vector<Verdict> verdicts;
-  for (std::size_t sink = 0; sink < wiring.sinks.size(); ++sink) {
+  for (std::size_t sink = 0; sink < wiring.config.sinks.size(); ++sink) {
     SinkVerifier verifier(wiring, found, sink);
     LC_TRY(verifier.run(report, show_progress));
     for (auto& [name, verdict] : verifier.verdicts) verdicts.push_back(std::move(verdict));

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <vector>
+#include <functional>
+#include <memory>
 
 #include "config/config.h"
 #include "engine/retrier.h"
@@ -15,13 +16,15 @@ namespace leafcutter {
 struct Wiring {
   const Config& config;
   Source& source;
-  std::vector<Sink*> sinks;  ///< In the order of the file's.
+  /// Takes a place among the file's sinks. It may block, and any thread may call it.
+  std::function<Result<std::unique_ptr<Sink>>(std::size_t)> open_sink;
   Store& store;
   Scheduler& scheduler;
   Patience patience;
 };
 
 inline constexpr const char* source_subject = "source";
+inline constexpr const char* store_subject = "state store";
 
 [[nodiscard]] inline std::string subject_of(const SinkConfig& sink) { return "sink " + sink.name; }
 

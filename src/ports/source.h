@@ -51,19 +51,24 @@ struct NameView {
 struct Event {
   Operation operation = Operation::insert;
   ClusterTime time;
+  /// Tells it from the other events of its time, and sorts in stream order. Unlike a resume token
+  /// it holds no value of the document, so it may be stored and shown.
   std::string_view token;
   WallTime wall_time;
   NameView name;
   NameView new_name;      ///< Of a rename.
   std::string_view uuid;  ///< Of the collection.
   bson::Value id;
-  std::optional<bson::Document> document;  ///< Of an insert or a replace, unless it was too large.
+  /// Of an insert or a replace, unless it was too large; of an update, if there is a post-image.
+  std::optional<bson::Document> document;
+  bson::Document raw;
+  bool is_in_transaction = false;
 };
 
 struct EventBatch {
   Buffers buffers;
   std::vector<Event> events;
-  Position end;  ///< Safe to store: it holds no value but an `_id`.
+  Position end;  ///< Behind its last event.
 };
 
 /// Used by one thread at a time.
@@ -129,6 +134,10 @@ class Source {
   /// fail on one of them or, if there are no ids, that they are not valid.
   [[nodiscard]] virtual Result<Documents> lookup(const Read& read, bson::Document stages,
                                                  std::span<const bson::Value> ids) = 0;
+  /// The same for documents with distinct `_id`s that the collection once held, and need not hold
+  /// now.
+  [[nodiscard]] virtual Result<Documents> evaluate(const Read& read, bson::Document stages,
+                                                   std::span<const bson::Document> documents) = 0;
   /// The first documents of `range`, in order. There is at least one, unless it is complete.
   [[nodiscard]] virtual Result<Documents> scan(const Read& read, const KeyRange& range,
                                                std::size_t limit) = 0;

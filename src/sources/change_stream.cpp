@@ -4,7 +4,7 @@
 #include "bson/builder.h"
 #include "clients/mongo_errors.h"
 #include "clients/mongo_queries.h"
-#include "sources/events.h"
+#include "sources/event_assembler.h"
 
 namespace leafcutter {
 namespace {
@@ -20,7 +20,7 @@ struct PatientClient {
 class MongoChangeStream final : public ChangeStream {
  public:
   MongoChangeStream(const StreamOrigin& origin, ClusterTime time)
-      : origin_(origin), connection_(origin.pool.connect()), read_through_{time} {}
+      : origin_(origin), connection_(origin.pool.connect()), events_(time) {}
   ~MongoChangeStream() override { close(); }
   MongoChangeStream(const MongoChangeStream&) = delete;
   MongoChangeStream& operator=(const MongoChangeStream&) = delete;
@@ -50,21 +50,23 @@ class MongoChangeStream final : public ChangeStream {
   static Instant now() { return std::chrono::floor<Duration>(std::chrono::steady_clock::now()); }
 
   Result<mongo::Reply> open(std::size_t limit) {
+    events_.drop_fragments();
     Builder start;
     if (resume_token_.empty()) {
-      start.timestamp("startAtOperationTime", read_through_.time.ticks);
+      start.timestamp("startAtOperationTime", events_.time().ticks);
     } else {
       start.document("startAfter", resume_token_.view());
     }
     Builder command = origin_.scope.begin_command(start.finish().view());
     if (omits_documents_) {
       command.open("").open("$project").int32("fullDocument", 0).int32("updateDescription", 0);
-      command.close().close();
+      command.int32("fullDocumentBeforeChange", 0).close().close();
     }
+    if (splits_) command.open("").open("$changeStreamSplitLargeEvent").close().close();
     command.close().open("cursor").int64("batchSize", static_cast<std::int64_t>(limit)).close();
     // Else a member that lags would answer that there is nothing more at this time.
     command.open("readConcern").text("level", "majority");
-    command.timestamp("afterClusterTime", read_through_.time.ticks);
+    command.timestamp("afterClusterTime", events_.time().ticks);
     return connection_.read(server_, origin_.scope.database(), command.finish());
   }
 
@@ -82,26 +84,13 @@ class MongoChangeStream final : public ChangeStream {
     const std::optional<Position> end = Position::from_token(token["_data"].as_string());
     if (!end) return halt("the server gives no resume token that Leafcutter can read");
 
-    EventBatch batch{.buffers = {{reply.owner}, reply.body.bytes().size()}, .end = {end->time}};
+    EventBatch batch{.buffers = {{reply.owner}, reply.body.bytes().size()}};
     const bson::Document raw_events = cursor[is_first ? "firstBatch" : "nextBatch"].as_document();
-    ParsedEvent last;
-    for (const bson::Element& raw : raw_events) {
-      last = parse_event(raw.value.as_document());
-      if (last.matters && !read_through_.is_past(last.event.time, last.event.token)) {
-        batch.events.push_back(last.event);
-      }
-    }
-    if (!origin_.is_sharded && !raw_events.empty() && last.event.time == end->time) {
-      if (last.has_harmless_token) batch.end.token = last.event.token;
-      if (last.stands_alone) batch.end = Position::after(end->time);
-    }
+    events_.unpack(raw_events, end->time, batch);
     // A mongos may still be holding back one shard's event at the very time that it reports.
-    if (!origin_.is_sharded && raw_events.empty() && !is_first) batch.end.settled = true;
-
-    if (!raw_events.empty())
-      read_through_.advance_to({last.event.time, std::string(last.event.token)});
-    read_through_.advance_to({end->time});
-    resume_token_ = bson::OwnedDocument(token);
+    batch.end.settled = !origin_.is_sharded && raw_events.empty() && !is_first &&
+                        !events_.is_within_event() && batch.end.time == end->time;
+    if (!events_.is_within_event()) resume_token_ = bson::OwnedDocument(token);
     // 0 after an invalidate; the next read goes on behind it.
     cursor_ = cursor["id"].as_integer();
     cursor_name_ = Namespace::parse(cursor["ns"].as_string());
@@ -111,8 +100,9 @@ class MongoChangeStream final : public ChangeStream {
   Result<EventBatch> recover(Error error, Duration waited) {
     cursor_ = 0;
     if (error.code == mongo::code::object_too_large && !omits_documents_) {
-      // The event's key is enough: the document is looked up.
-      omits_documents_ = true;
+      // A log needs the whole event. For a mirror its key is enough: the document is looked up.
+      omits_documents_ = splits_ || !origin_.feeds_logs;
+      splits_ = origin_.feeds_logs;
       return EventBatch();
     }
     if (error.code == mongo::code::stream_fatal && !resume_token_.empty()) {
@@ -160,8 +150,9 @@ class MongoChangeStream final : public ChangeStream {
   mongo::ServerId server_ = 0;
   std::int64_t cursor_ = 0;
   Namespace cursor_name_;
-  Position read_through_;
+  EventAssembler events_;
   bson::OwnedDocument resume_token_;
+  bool splits_ = false;  ///< Only once it is needed, since not every server can.
   bool omits_documents_ = false;
 };
 

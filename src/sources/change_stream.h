@@ -17,6 +17,7 @@ struct StreamOrigin {
   MemberChoice& members;
   const StreamScope& scope;
   bool is_sharded = false;
+  bool feeds_logs = false;
 };
 
 [[nodiscard]] std::unique_ptr<ChangeStream> open_change_stream(const StreamOrigin& origin,

@@ -25,6 +25,7 @@ NameView name_of(bson::Value name) { return {name["db"].as_string(), name["coll"
 ParsedEvent parse_event(bson::Document raw) {
   ParsedEvent parsed;
   Event& event = parsed.event;
+  event.raw = raw;
   std::string_view type;
   bool is_time_series = false;
   for (const auto& [name, value, bytes] : raw) {
@@ -44,8 +45,10 @@ ParsedEvent parse_event(bson::Document raw) {
       event.name = name_of(value);
     } else if (name == "documentKey") {
       event.id = value["_id"];
-      // Length, type, "_id", NUL, the value, NUL.
-      parsed.has_harmless_token = value.bytes.size() == event.id.bytes.size() + 10;
+    } else if (name == "lsid") {
+      event.is_in_transaction = true;
+    } else if (name == "splitEvent") {
+      parsed.fragments_to_come = value["of"].as_integer() - value["fragment"].as_integer();
     } else if (name == "to") {
       event.new_name = name_of(value);
     } else if (name == "operationDescription") {
@@ -58,8 +61,6 @@ ParsedEvent parse_event(bson::Document raw) {
   if (event.operation == Operation::create && (event.uuid.empty() || is_time_series)) {
     event.operation = Operation::create_view;
   }
-  parsed.stands_alone =
-      type == "invalidate" || (parsed.matters && event.operation >= Operation::drop);
   return parsed;
 }
 

@@ -10,13 +10,11 @@ namespace leafcutter {
 struct ParsedEvent {
   Event event;
   bool matters = false;  ///< False for a kind that changes nothing which a sink holds.
-  /// Its token may be stored: a token repeats the event's key, which can hold a shard key's values,
-  /// or its description, which can hold an index's filter.
-  bool has_harmless_token = false;
-  /// No other event shares its time.
-  bool stands_alone = false;
+  /// Of an event that the server has split: the fragments that follow this one.
+  std::optional<std::int64_t> fragments_to_come;
 };
 
+/// The event's token is still the server's.
 [[nodiscard]] ParsedEvent parse_event(bson::Document raw);
 
 }  // namespace leafcutter

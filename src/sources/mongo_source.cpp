@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
+#include <mutex>
 #include <set>
 
 #include "bson/identity.h"
@@ -35,7 +37,7 @@ class MongoSource final : public Source {
       : config_(config),
         pool_(std::move(pool)),
         members_(pool_->read_preference()),
-        scope_(config.collections) {}
+        scope_(config) {}
 
   Result<Deployment> identify() override {
     mongo::Connection connection = pool_->connect();
@@ -103,7 +105,9 @@ class MongoSource final : public Source {
   }
 
   std::unique_ptr<ChangeStream> stream(ClusterTime time) override {
-    return open_change_stream({config_.source, *pool_, members_, scope_, is_sharded_}, time);
+    const bool feeds_logs = std::ranges::contains(config_.sinks, Role::log, &SinkConfig::role);
+    return open_change_stream({config_.source, *pool_, members_, scope_, is_sharded_, feeds_logs},
+                              time);
   }
 
   Result<Documents> lookup(const Read& read, bson::Document stages,
@@ -122,6 +126,22 @@ class MongoSource final : public Source {
     return ask_about_documents(read, [&](const mongo::Queries& queries) {
       return queries.first_batch(command, ids.size());
     });
+  }
+
+  Result<Documents> evaluate(const Read& read, bson::Document stages,
+                             std::span<const bson::Document> documents) override {
+    LC_ASSIGN(const bson::OwnedDocument collation, collation_of(read));
+    Builder command;
+    command.int32("aggregate", 1).open_array("pipeline").open("").open("$documents");
+    command.open_array("$literal");
+    for (const bson::Document document : documents) command.document("", document);
+    command.close().close().close().splice(stages).close();
+    command.open("cursor").int64("batchSize", std::ssize(documents) + 1).close();
+    if (!collation.empty()) command.document("collation", collation.view());
+    return ask_about_documents({{read.name.database, "$cmd.aggregate"}},
+                               [&](const mongo::Queries& queries) {
+                                 return queries.first_batch(command, documents.size());
+                               });
   }
 
   Result<Documents> scan(const Read& read, const KeyRange& range, std::size_t limit) override {
@@ -201,6 +221,20 @@ class MongoSource final : public Source {
     return watched;
   }
 
+  /// So that `where` means the same for an event's document as for a stored one.
+  Result<bson::OwnedDocument> collation_of(const Read& read) {
+    {
+      const std::scoped_lock lock(mutex_);
+      const auto known = collations_.find(read.name);
+      if (known != collations_.end() && known->second.uuid == read.uuid)
+        return known->second.collation;
+    }
+    LC_ASSIGN(std::optional<Collection> found, describe(read.name));
+    if (!found || found->uuid != read.uuid) found = {.uuid = read.uuid};
+    const std::scoped_lock lock(mutex_);
+    return (collations_[read.name] = *std::move(found)).collation;
+  }
+
   static Builder begin_sample(const Namespace& name, std::int64_t size) {
     Builder command;
     command.text("aggregate", name.collection).open_array("pipeline");
@@ -243,6 +277,8 @@ class MongoSource final : public Source {
   MemberChoice members_;
   StreamScope scope_;
   std::atomic<bool> is_sharded_ = false;
+  std::mutex mutex_;
+  std::map<Namespace, Collection> collations_;
 };
 
 }  // namespace

@@ -53,7 +53,11 @@ bson::OwnedDocument filter_for(std::span<const CollectionRules> collections) {
 
 }  // namespace
 
-StreamScope::StreamScope(std::span<const CollectionRules> collections) {
+StreamScope::StreamScope(const Config& config)
+    : match_(config.source.match),
+      wants_images_(std::ranges::any_of(
+          config.sinks, [](const SinkConfig& sink) { return sink.log.images != Images::none; })) {
+  const std::span collections = config.collections;
   const NamePattern& first = collections.front().pattern;
   is_whole_cluster_ = std::ranges::any_of(collections, [&](const CollectionRules& entry) {
     return !entry.pattern.names_one_database() ||
@@ -82,8 +86,19 @@ bson::Builder StreamScope::begin_command(bson::Document start) const {
   command.open_array("pipeline").open("").open("$changeStream").splice(start);
   command.boolean("showExpandedEvents", true);
   if (is_whole_cluster_) command.boolean("allChangesForCluster", true);
+  if (wants_images_) {
+    command.text("fullDocument", "whenAvailable").text("fullDocumentBeforeChange", "whenAvailable");
+  }
   command.close().close();
   if (!filter_.empty()) command.open("").document("$match", filter_.view()).close();
+  if (!match_.empty()) {
+    // Events on collections always pass: they say which rules hold.
+    command.open("").open("$match").open_array("$or").document("", match_.view());
+    command.open("").open("operationType").open_array("$in");
+    for (const char* type : {"create", "drop", "rename", "dropDatabase", "invalidate"})
+      command.text("", type);
+    command.close().close().close().close().close().close();
+  }
   return command;
 }
 

@@ -1,17 +1,16 @@
 #pragma once
 
-#include <span>
 #include <string>
 
 #include "bson/builder.h"
-#include "config/collection_rules.h"
+#include "config/config.h"
 
 namespace leafcutter {
 
 /// The narrowest change stream that covers some patterns. A narrower one needs fewer privileges.
 class StreamScope {
  public:
-  explicit StreamScope(std::span<const CollectionRules> collections);
+  explicit StreamScope(const Config& config);
 
   [[nodiscard]] const std::string& database() const { return database_; }
 
@@ -23,6 +22,8 @@ class StreamScope {
   std::string collection_;
   bool is_whole_cluster_ = false;
   bson::OwnedDocument filter_;
+  bson::OwnedDocument match_;
+  bool wants_images_ = false;
 };
 
 }  // namespace leafcutter

@@ -71,10 +71,8 @@ class FakeSource::Stream final : public ChangeStream {
     if (batch.events.empty()) {
       batch.end.settled = !world.dice.one_in(5);
       world.now += wait / 10;
-    } else if (const Event& last = batch.events.back();
-               !source_.is_sharded_ && last.time == batch.end.time) {
+    } else if (const Event& last = batch.events.back(); last.time == batch.end.time) {
       batch.end.token = last.token;
-      if (last.operation >= Operation::drop) batch.end = Position::after(last.time);
     }
     cursor.time = batch.end.time;
     world.furthest_read.advance_to(batch.end);
@@ -164,6 +162,19 @@ Result<Documents> FakeSource::lookup(const Read& read, bson::Document stages,
     }
     std::ranges::sort(found);
     return reply(found, ids.size(), read.ids_only);
+  });
+}
+
+Result<Documents> FakeSource::evaluate(const Read& /*read*/, bson::Document stages,
+                                       std::span<const bson::Document> documents) {
+  return link_.call([&]() -> Result<Documents> {
+    std::vector<std::size_t> found;
+    for (const bson::Document document : documents) {
+      const auto number = static_cast<std::size_t>(document["version"].as_integer());
+      if (cluster_.version(number).is_poison) return Failure({Remedy::reject, "the stages fail"});
+      if (passes(document, stages)) found.push_back(number);
+    }
+    return reply(found, documents.size(), false);
   });
 }
 

@@ -24,6 +24,8 @@ class FakeSource final : public Source {
   std::unique_ptr<ChangeStream> stream(ClusterTime time) override;
   Result<Documents> lookup(const Read& read, bson::Document stages,
                            std::span<const bson::Value> ids) override;
+  Result<Documents> evaluate(const Read& read, bson::Document stages,
+                             std::span<const bson::Document> documents) override;
   Result<Documents> scan(const Read& read, const KeyRange& range, std::size_t limit) override;
   Result<CopyPlan> plan(const Read& read, std::size_t parts) override;
   Result<Documents> sample(const Namespace& name) override;

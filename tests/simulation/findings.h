@@ -21,7 +21,7 @@ using Findings = std::set<std::string>;
 
 /// What the real verify() reports, less the keys that are known to be parked.
 [[nodiscard]] inline Findings run_verify(Site& site, std::unique_ptr<Scheduler> scheduler) {
-  const Process process(site, std::move(scheduler));
+  Process process(site, std::move(scheduler));
   Findings findings;
   const auto collect = [&](std::span<const Difference> differences) -> Result<> {
     for (const auto& [binding, id, kind, paths] : differences) {

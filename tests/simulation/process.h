@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <optional>
 
@@ -18,17 +17,21 @@ struct Process {
         config(site.scenario.config()),
         source(link, site.cluster, config, site.scenario.is_sharded),
         store(link, site.state),
-        wiring{config, source, {}, store, *jobs, patience},
+        wiring{config, source, [this](std::size_t sink) { return open_sink(sink); },
+               store,  *jobs,  patience},
         scheduler(std::move(jobs)) {
     for (Destination& destination : site.destinations) {
-      if (destination.plan.is_in_file)
-        wiring.sinks.push_back(&sinks.emplace_back(link, destination));
+      if (destination.plan.is_in_file) destinations.push_back(&destination);
     }
   }
 
-  [[nodiscard]] Result<> start(bool once, std::optional<ClusterTime> history_lost_at = {}) {
-    LC_ASSIGN(Start start, start_up(wiring, {*scheduler, wiring.patience}, history_lost_at));
-    started_at = start.time;
+  [[nodiscard]] Result<std::unique_ptr<Sink>> open_sink(std::size_t sink) {
+    return std::make_unique<FakeSink>(link, *destinations.at(sink));
+  }
+
+  [[nodiscard]] Result<> start(bool once) {
+    LC_ASSIGN(Start start, start_up(wiring, {*scheduler, wiring.patience}));
+    started_at = start.found->time;
     engine.emplace(wiring, std::move(start), once);
     engine->pump();
     return {};
@@ -43,7 +46,7 @@ struct Process {
   const Config config;
   FakeSource source;
   FakeStore store;
-  std::deque<FakeSink> sinks;
+  std::vector<Destination*> destinations;
   Wiring wiring;
   ClusterTime started_at;
   std::optional<Engine> engine;

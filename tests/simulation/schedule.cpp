@@ -9,7 +9,7 @@ namespace leafcutter {
 
 struct EngineSaboteur {
   static void ignore_touched_keys(Engine& engine) {
-    engine.sequencer_.touched().set_recording(false);
+    for (Convoy& convoy : engine.convoys_) convoy.sequencer.touched().set_recording(false);
   }
 };
 
@@ -104,6 +104,12 @@ bool Schedule::is_running() const {
          !process_->engine->outcome();
 }
 
+bool Schedule::is_halted(const Destination& destination) const {
+  const auto runner = std::ranges::find(process_->engine->runners(), destination.plan.name,
+                                        [](const SinkRunner& each) { return each.settings.name; });
+  return runner->halted().has_value();
+}
+
 void Schedule::meanwhile() {
   if (is_writing_ && dice_.one_in(site_.scenario.write_odds)) site_.traffic.act();
   for (Destination& each : site_.destinations) {
@@ -122,12 +128,15 @@ void Schedule::launch(bool once) {
   site_.state.is_locked = true;
   process_.emplace(site_, std::make_unique<FakeScheduler>(world_),
                    once && is_writing_ ? Patience(3s) : std::nullopt);
-  if (const Result<> started = process_->start(once, history_lost_at_); !started) {
+  if (const Result<> started = process_->start(once); !started) {
     if (!process_->link.is_dead()) judge_outcome(started.error());
     return;
   }
+  const auto has_started = [](const SinkRunner& runner) { return runner.lives() > 0; };
+  run_until("start", [&] { return std::ranges::all_of(process_->engine->runners(), has_started); });
+  if (!std::ranges::all_of(process_->engine->runners(), has_started)) return;
   mishaps_.note_start_up();
-  if (!first_started_at_) first_started_at_ = process_->started_at;
+  if (!first_started_at_) first_started_at_ = site_.cluster.now();
   if (!site_.scenario.forgets) site_.traffic.allow_renames_of_restricted();
 }
 
@@ -138,28 +147,25 @@ void Schedule::step() {
   if (world_.flaw == Flaw::touched_keys_ignored) EngineSaboteur::ignore_touched_keys(engine);
   process_->step();
   --depth_;
+  for (const SinkRunner& runner : engine.runners()) {
+    if (runner.halted() && !process_->link.is_dead()) judge_outcome(*runner.halted());
+  }
   // The size of a reply is known only once it has come.
-  if (engine.held_bytes() > site_.scenario.memory + 2 * reply_bytes(process_->config)) {
-    world_.fail("it holds {} bytes, with a budget of {}", engine.held_bytes(),
-                site_.scenario.memory);
+  std::size_t held = 0;
+  for (const Convoy& convoy : engine.convoys()) held += convoy.budget.held();
+  if (held > site_.scenario.memory + 2 * reply_bytes(process_->config)) {
+    world_.fail("it holds {} bytes, with a budget of {}", held, site_.scenario.memory);
   }
 }
 
 void Schedule::bury() {
   if (!process_) return;
-  std::optional<ClusterTime> lost_at;
   if (process_->engine && process_->engine->outcome() && !process_->link.is_dead()) {
     const Engine& engine = *process_->engine;
     const Result<>& outcome = *engine.outcome();
     log::debug("process: ends: {}", outcome ? "done" : outcome.error().text());
     if (!outcome) {
       judge_outcome(outcome.error());
-      if (outcome.error().cause == Cause::target_gone) lost_at = history_lost_at_;
-      if (outcome.error().cause == Cause::history_lost) lost_at = engine.position().time;
-      if (lost_at != history_lost_at_ && lost_at && history_lost_at_ &&
-          engine.is_healing_lost_history() && mishaps_.rollovers() < 2) {
-        world_.fail("one rollover was taken for two");
-      }
     } else if (is_once_ && !is_draining_) {
       for_each_working_sink([&](const Destination& destination) {
         if (site_.checkpoint_of(destination)->position.covers(process_->started_at)) return;
@@ -167,7 +173,6 @@ void Schedule::bury() {
       });
     }
   }
-  history_lost_at_ = lost_at;
   process_.reset();
   site_.state.is_locked = false;
   judge_checkpoints();
@@ -192,8 +197,7 @@ void Schedule::recover_destinations() {
 
 void Schedule::judge_outcome(const Error& error) {
   const bool has_cause = error.remedy == Remedy::retry ||
-                         (error.cause == Cause::history_lost && site_.scenario.forgets) ||
-                         (error.cause == Cause::target_gone && site_.scenario.meddles) ||
+                         (error.cause == Cause::history_lost && mishaps_.rollovers() >= 2) ||
                          (error.message.ends_with("the disk is broken") &&
                           std::ranges::any_of(site_.destinations, &Destination::is_broken));
   if (!has_cause) world_.fail("it stopped: {}", error.text());
@@ -215,6 +219,7 @@ void Schedule::lull() {
   run_until("catch up", [&] {
     bool has_caught_up = true;
     for_each_working_sink([&](const Destination& destination) {
+      if (is_halted(destination)) return;
       const Checkpoint saved = *site_.checkpoint_of(destination);
       has_caught_up = has_caught_up && saved.position.time == site_.cluster.now() &&
                       std::ranges::all_of(saved.collections,
@@ -238,16 +243,12 @@ void Schedule::settle() {
 }
 
 void Schedule::run_once() {
-  // Each sink may find for itself that its history is lost.
-  for (std::size_t attempt = 0; attempt <= site_.destinations.size(); ++attempt) {
-    if (world_.violation) return;
-    launch(true);
-    run_until("end", [] { return false; });
-    const bool is_done = process_->engine && process_->engine->outcome().value_or(halt(""));
-    bury();
-    if (is_done) return;
-  }
-  world_.fail("once keeps starting over");
+  if (world_.violation) return;
+  launch(true);
+  run_until("end", [] { return false; });
+  const bool is_done = process_->engine && process_->engine->outcome().value_or(halt(""));
+  bury();
+  if (!is_done) world_.fail("once does not succeed");
 }
 
 }  // namespace leafcutter::simulation

@@ -30,6 +30,7 @@ class Schedule {
 
  private:
   [[nodiscard]] bool is_running() const;
+  [[nodiscard]] bool is_halted(const Destination& destination) const;
   template <class Visit>
   void for_each_working_sink(Visit visit);
 
@@ -56,7 +57,6 @@ class Schedule {
   bool is_writing_ = false;
   std::size_t depth_ = 0;
   std::optional<ClusterTime> first_started_at_;
-  std::optional<ClusterTime> history_lost_at_;
 };
 
 }  // namespace leafcutter::simulation

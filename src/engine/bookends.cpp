@@ -1,0 +1,80 @@
+#include "engine/bookends.h"
+
+#include "engine/sequencer.h"
+
+namespace leafcutter {
+
+Bookends::Bookends(const Wiring& wiring, Outlet& outlet)
+    : wiring_(wiring),
+      outlet_(outlet),
+      calling_(wiring.scheduler, wiring.patience, subject_of(outlet.settings), outlet.halter()) {}
+
+void Bookends::pump() {
+  Ledger& ledger = outlet_.ledger;
+  if (outlet_.settings.role == Role::log) {
+    notify_log();
+  } else {
+    while (!outlet_.rebuilds && !ledger.to_begin().empty()) {
+      const Namespace name = *ledger.to_begin().begin();
+      ledger.apply(BeginMark{name, ledger.generation(name)});
+    }
+  }
+  while (!outlet_.rebuilds && !outlet_.sink->copies_indexes() && !ledger.to_index().empty()) {
+    ledger.set_to_index(Namespace(*ledger.to_index().begin()), false);
+  }
+  if (!calling_.is_ready() || !outlet_.targets.are_claimed()) return;
+  if (outlet_.rebuilds && !ledger.to_begin().empty()) {
+    begin_next();
+  } else if (!ledger.to_index().empty() && outlet_.has_reached_its_start()) {
+    end_next();
+  }
+}
+
+void Bookends::notify_log() {
+  for (const Namespace& name : outlet_.ledger.to_begin()) {
+    const CollectionState& state = outlet_.ledger.state(name);
+    // After a restart, the event that calls for it may be still to come again.
+    if (outlet_.position().time < state.since) continue;
+    const std::uint64_t generation = outlet_.ledger.generation(name);
+    const auto [notified, is_first] = notified_.try_emplace(name, generation);
+    if (!is_first && std::exchange(notified->second, generation) == generation) continue;
+    const auto reason = std::make_shared<const std::string>(state.reason);
+    outlet_.sequencer->admit({.owners = {reason},
+                              .changes = {{.binding = outlet_.targets.find(name),
+                                           .time = wiring_.scheduler.wall_time(),
+                                           .reason = *reason,
+                                           .action = Action::notify}},
+                              .marks = {{outlet_.index, BeginMark{name, generation}}}});
+  }
+}
+
+void Bookends::begin_next() {
+  Ledger& ledger = outlet_.ledger;
+  const Namespace name = *ledger.to_begin().begin();
+  calling_.start(
+      [&sink = *outlet_.sink, binding = outlet_.targets.find(name)] {
+        return sink.begin_resync(binding->route);
+      },
+      [&ledger, mark = BeginMark{name, ledger.generation(name)}] { ledger.apply(mark); });
+}
+
+void Bookends::end_next() {
+  Ledger& ledger = outlet_.ledger;
+  const Namespace name = *ledger.to_index().begin();
+  const auto requests = [this, name] {
+    return std::pair(outlet_.ledger.generation(name), outlet_.targets.index_events());
+  };
+  calling_.start(
+      [&sink = *outlet_.sink, &source = wiring_.source, rebuilds = outlet_.rebuilds,
+       binding = outlet_.targets.find(name)]() -> Result<> {
+        if (rebuilds) LC_TRY(sink.end_resync(binding->route));
+        if (!sink.copies_indexes() || binding->uuid.empty()) return {};
+        LC_ASSIGN(const auto indexes, source.indexes(binding->route.source));
+        return sink.build_indexes(binding->route, indexes);
+      },
+      [&ledger, name, requests, before = requests()] {
+        if (requests() == before) ledger.set_to_index(name, false);
+      });
+}
+
+}  // namespace leafcutter

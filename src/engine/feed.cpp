@@ -1,0 +1,107 @@
+#include "engine/feed.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+
+namespace leafcutter {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration turn_length = 1s;
+
+/// Whether to open a stream anew is cheaper than to read up to there.
+bool is_far_behind(const Reader& reader, const Position& needed) {
+  return needed.time.wall_time() - reader.position().time.wall_time() > 5s;
+}
+
+void bring_to(Reader& reader, const Position& needed) {
+  if (!reader.leads_to(needed) || is_far_behind(reader, needed)) reader.open_at(needed.time);
+}
+
+}  // namespace
+
+Feed::Feed(const Wiring& wiring, Convoys& convoys, bool polls, HistoryLost history_lost,
+           const GiveUp& give_up)
+    : wiring_(wiring),
+      convoys_(convoys),
+      history_lost_(std::move(history_lost)),
+      lead_(wiring, polls, give_up),
+      second_(wiring, polls, give_up) {}
+
+void Feed::pump() {
+  if (is_stopped_) return;
+  if (lead_.is_ready()) pump_lead();
+  if (second_.is_ready()) pump_second();
+}
+
+void Feed::pump_lead() {
+  const Convoy* front = nullptr;
+  for (const Convoy& convoy : convoys_) {
+    if (convoy.size() == 0) continue;
+    if (front == nullptr || front->position().precedes(convoy.position())) front = &convoy;
+  }
+  if (front == nullptr) {
+    if (lead_.is_open()) lead_.close();
+    return;
+  }
+  bring_to(lead_, front->position());
+  std::vector<const Convoy*> askers;
+  for (const Convoy& convoy : convoys_) {
+    if (convoy.size() > 0 && convoy.has_room() && is_in_step(convoy)) askers.push_back(&convoy);
+  }
+  if (!askers.empty()) read(lead_, std::move(askers));
+}
+
+void Feed::pump_second() {
+  const Instant now = wiring_.scheduler.now();
+  if (const Convoy* convoy = lead_.is_open() ? whose_turn() : nullptr) {
+    second_is_needed_until_ = now + 2s;
+    bring_to(second_, convoy->position());
+    read(second_, {convoy});
+  } else if (second_.is_open() && now >= second_is_needed_until_) {
+    second_.close();
+  }
+}
+
+Convoy* Feed::whose_turn() {
+  const auto is_waiting = [&](const Convoy& convoy) {
+    return convoy.size() > 0 && convoy.has_room() && !is_in_step(convoy);
+  };
+  const Instant now = wiring_.scheduler.now();
+  Convoy& current = convoys_[turn_];
+  // A stream that was just opened may take some batches to come to anything new.
+  if (is_waiting(current) && (now < turn_ends_ || !turn_began_at_.precedes(current.position()))) {
+    return &current;
+  }
+  for (std::size_t ahead = 1; ahead <= convoys_.size(); ++ahead) {
+    const std::size_t next = (turn_ + ahead) % convoys_.size();
+    if (!is_waiting(convoys_[next])) continue;
+    turn_ = next;
+    turn_began_at_ = convoys_[next].position();
+    turn_ends_ = now + turn_length;
+    return &convoys_[next];
+  }
+  return nullptr;
+}
+
+void Feed::read(Reader& reader, std::vector<const Convoy*> askers) {
+  const auto aim_of = [](const Convoy* convoy) { return convoy->budget.reply_bytes(); };
+  const std::size_t aim_bytes = aim_of(std::ranges::min(askers, {}, aim_of));
+  reader.read(aim_bytes, [this, asked = std::move(askers)](
+                             const Position& from, const std::shared_ptr<const EventBatch>& batch) {
+    if (is_stopped_) return;
+    if (!batch) return history_lost_(from.time);
+    if (!std::exchange(has_read_, true)) log::info("following changes");
+    for (Convoy& convoy : convoys_) {
+      if (convoy.size() == 0 || convoy.position().precedes(from) ||
+          batch->end.precedes(convoy.position())) {
+        continue;
+      }
+      if (convoy.has_room() || std::ranges::contains(asked, &convoy)) convoy.sequencer.admit(batch);
+    }
+  });
+}
+
+}  // namespace leafcutter
