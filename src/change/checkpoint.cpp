@@ -62,6 +62,7 @@ CollectionState decode_collection(bson::Document body) {
                         .rules = std::string(body["rules"].as_binary()),
                         .keeps_dropped = body["keeps_dropped"].as_integer() != 0,
                         .reason = std::string(body["reason"].as_string()),
+                        .label = std::string(body["label"].as_string()),
                         .to_begin = body["begin"].as_integer() != 0,
                         .copied = body["copied"].as_integer(),
                         .to_redact = body["redact"].as_integer() != 0,
@@ -99,7 +100,7 @@ Record encode_collection(const Namespace& name, const CollectionState& state) {
       .timestamp("since", state.since.ticks)
       .binary("rules", state.rules);
   body.boolean("keeps_dropped", state.keeps_dropped).text("reason", state.reason);
-  body.boolean("begin", state.to_begin).open_array("copy");
+  body.text("label", state.label).boolean("begin", state.to_begin).open_array("copy");
   for (const KeyRange& range : state.to_copy) {
     body.open("").value("from", range.from.view()).boolean("excludes_from", range.excludes_from);
     body.value("before", range.before.view()).close();

@@ -47,6 +47,7 @@ struct CollectionState {
 
   /// Why a resync is under way. Empty for a copy into an empty target.
   std::string reason;
+  std::string label;      ///< Tells this copy from every other of the collection.
   bool to_begin = false;  ///< The sink is yet to be told of the resync, before all else.
   std::vector<KeyRange> to_copy;
   std::int64_t copied = 0;              ///< Documents so far, for showing progress.

@@ -10,6 +10,10 @@ namespace leafcutter::cli {
 /// How long a command that is meant to end gives a server that is down.
 inline constexpr Duration patience_of_commands = std::chrono::minutes(1);
 
+[[nodiscard]] inline Patience patience_of_run(bool once) {
+  return once ? Patience(patience_of_commands) : std::nullopt;
+}
+
 [[nodiscard]] Result<std::unique_ptr<Source>> open_source(const Config& config,
                                                           const Persistence& persist);
 

@@ -11,8 +11,12 @@ namespace leafcutter::cli {
 Result<Exit> run(const Config& config, bool once) {
   stop_gracefully_on_signals();
   LC_ASSIGN(const auto store, open_store(config));
-  LC_ASSIGN(const bool is_ours, store->try_lock());
-  if (!is_ours) {
+  ThreadScheduler clock;
+  const Persistence persist{clock, patience_of_run(once), is_stop_requested};
+  const Result<bool> is_ours = persist(store_subject, [&] { return store->try_lock(); });
+  if (is_stop_requested()) return Exit::done;
+  if (!is_ours) return Failure(is_ours.error());
+  if (!*is_ours) {
     return halt(fmt::format("another process is already running {} with the state in {}",
                             config.name, config.state.shown()),
                 "stop it first");

@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 Result<> run_engine(const Config& config, Store& store, bool once) {
-  const Patience patience = once ? Patience(patience_of_commands) : std::nullopt;
+  const Patience patience = patience_of_run(once);
   ThreadScheduler clock;
   const Persistence persist{clock, patience, is_stop_requested};
   LC_ASSIGN(const auto source, open_source(config, persist));

@@ -38,11 +38,11 @@ void Bookends::notify_log() {
     const std::uint64_t generation = outlet_.ledger.generation(name);
     const auto [notified, is_first] = notified_.try_emplace(name, generation);
     if (!is_first && std::exchange(notified->second, generation) == generation) continue;
-    const auto reason = std::make_shared<const std::string>(state.reason);
-    outlet_.sequencer->admit({.owners = {reason},
+    const auto occasion = std::make_shared<const Occasion>(state.label, state.reason);
+    outlet_.sequencer->admit({.owners = {occasion},
                               .changes = {{.binding = outlet_.targets.find(name),
                                            .time = wiring_.scheduler.wall_time(),
-                                           .reason = *reason,
+                                           .occasion = occasion.get(),
                                            .action = Action::notify}},
                               .marks = {{outlet_.index, BeginMark{name, generation}}}});
   }

@@ -40,6 +40,12 @@ enum class Action : std::uint8_t {
   skip,
 };
 
+/// What a log is told of a copy. See CollectionState.
+struct Occasion {
+  std::string label;
+  std::string reason;
+};
+
 /// Views into buffers that the step or parcel around it keeps alive.
 struct Change {
   BindingRef binding;
@@ -48,7 +54,7 @@ struct Change {
   std::optional<bson::Document> document;  ///< Only a log is ever to put none.
   WallTime time;
   const Event* event = nullptr;           ///< If it comes from the stream.
-  std::string_view reason;                ///< Of a resync.
+  const Occasion* occasion = nullptr;     ///< If it comes from a copy or announces one.
   const FieldRules* redaction = nullptr;  ///< For the stored version, if that stays.
   Action action = Action::put;
   Guess guess = Guess::different;

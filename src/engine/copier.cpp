@@ -181,7 +181,10 @@ void Copier::admit_chunk(Slot& slot, Documents chunk, std::uint64_t began_after)
   for (const Member& member : copy->members) {
     if (!is_current(member)) continue;
     const BindingRef& binding = member.binding;
-    const bool is_resync = !member.outlet->ledger.state(name).reason.empty();
+    const CollectionState& state = member.outlet->ledger.state(name);
+    const bool is_resync = !state.reason.empty();
+    const auto occasion = std::make_shared<const Occasion>(state.label);
+    step.owners.push_back(occasion);
     for (const bson::Document document : chunk.documents) {
       const bson::Value id = document["_id"];
       const std::uint64_t hash = key_hash(name, id);
@@ -192,6 +195,7 @@ void Copier::admit_chunk(Slot& slot, Documents chunk, std::uint64_t began_after)
            .hash = hash,
            .document = document,
            .time = now,
+           .occasion = occasion.get(),
            .action = is_touched || !binding->route.stages.empty() ? Action::look_up : Action::put,
            .guess = is_resync || is_touched ? Guess::identical : Guess::absent,
            .is_copied = true});

@@ -18,8 +18,8 @@ std::uint64_t Ledger::generation(const Namespace& name) const {
 
 void Ledger::start_over(const Namespace& name, CollectionState state) {
   if (state.uuid.empty() && state.is_whole()) ++resyncs_ended_;
+  state.label = label_of(checkpoint_.epoch, ++generations_[name]);
   checkpoint_.collections[name] = std::move(state);
-  ++generations_[name];
   ++sweep_triggers_;
   changed(name);
 }
@@ -112,6 +112,10 @@ void Ledger::progressed(const Namespace& name) {
     if (!std::exchange(now.reason, {}).empty()) ++resyncs_ended_;
   }
   changed(name);
+}
+
+std::string label_of(std::uint64_t epoch, std::uint64_t generation) {
+  return fmt::format("{:X}.{:X}", epoch, generation);
 }
 
 bool extend_lineage(Lineage& lineage, const std::string& uuid, std::span<const Namespace> names) {

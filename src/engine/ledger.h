@@ -78,6 +78,9 @@ class Ledger {
   std::uint64_t taken_version_ = 0;
 };
 
+/// See CollectionState::label.
+[[nodiscard]] std::string label_of(std::uint64_t epoch, std::uint64_t generation);
+
 /// Adds those of `names` that `lineage` lacks under `uuid`, and says whether there were any.
 bool extend_lineage(Lineage& lineage, const std::string& uuid, std::span<const Namespace> names);
 

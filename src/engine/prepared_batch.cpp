@@ -29,11 +29,12 @@ Kind kind_of(const Change& change) {
 }
 
 formats::LogChange describe(const Change& change, Stamp stamp) {
-  formats::LogChange described{.kind = kind_of(change),
-                               .id = change.id,
-                               .time = change.time,
-                               .stamp = stamp,
-                               .reason = change.reason};
+  formats::LogChange described{
+      .kind = kind_of(change), .id = change.id, .time = change.time, .stamp = stamp};
+  if (change.occasion != nullptr) {
+    described.order_key = change.occasion->label;
+    described.reason = change.occasion->reason;
+  }
   if (change.action == Action::put) described.document = change.document;
   if (change.is_looked_up) described.provenance = Provenance::lookup;
   if (change.is_copied) described.provenance = Provenance::copy;

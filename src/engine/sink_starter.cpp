@@ -86,6 +86,9 @@ Result<> SinkStarter::take_over() {
   LC_ASSIGN(epoch_,
             wiring_.store.raise_epoch(std::max(epoch_ + 1, static_cast<std::uint64_t>(seconds))));
   start_ = std::move(*planner_).finish();
+  for (auto& [name, state] : start_.checkpoint.collections) {
+    if (state.label.empty()) state.label = label_of(epoch_, 0);
+  }
   const SinkFacts& facts = held_.facts;
   start_.delivery = {facts.writers, facts.fenced || settings_.role != Role::mirror,
                      facts.checkpoint.has_value()};

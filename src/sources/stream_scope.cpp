@@ -4,6 +4,8 @@
 #include <map>
 #include <vector>
 
+#include "state/mongo_table.h"
+
 namespace leafcutter {
 namespace {
 
@@ -55,6 +57,7 @@ bson::OwnedDocument filter_for(std::span<const CollectionRules> collections) {
 
 StreamScope::StreamScope(const Config& config)
     : match_(config.source.match),
+      may_see_state_(config.state.type == StoreType::mongodb),
       wants_images_(std::ranges::any_of(
           config.sinks, [](const SinkConfig& sink) { return sink.log.images != Images::none; })) {
   const std::span collections = config.collections;
@@ -91,6 +94,11 @@ bson::Builder StreamScope::begin_command(bson::Document start) const {
   }
   command.close().close();
   if (!filter_.empty()) command.open("").document("$match", filter_.view()).close();
+  if (collection_.empty() && may_see_state_) {
+    // Else each checkpoint would be an event, which moves the checkpoint.
+    command.open("").open("$match").open("ns.coll").text("$ne", state_collection);
+    command.close().close().close();
+  }
   if (!match_.empty()) {
     // Events on collections always pass: they say which rules hold.
     command.open("").open("$match").open_array("$or").document("", match_.view());

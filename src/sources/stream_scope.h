@@ -23,6 +23,7 @@ class StreamScope {
   bool is_whole_cluster_ = false;
   bson::OwnedDocument filter_;
   bson::OwnedDocument match_;
+  bool may_see_state_ = false;
   bool wants_images_ = false;
 };
 
