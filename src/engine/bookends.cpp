@@ -51,11 +51,16 @@ void Bookends::notify_log() {
 void Bookends::begin_next() {
   Ledger& ledger = outlet_.ledger;
   const Namespace name = *ledger.to_begin().begin();
-  calling_.start(
-      [&sink = *outlet_.sink, binding = outlet_.targets.find(name)] {
-        return sink.begin_resync(binding->route);
-      },
-      [&ledger, mark = BeginMark{name, ledger.generation(name)}] { ledger.apply(mark); });
+  const BeginMark mark{name, ledger.generation(name)};
+  if (mark.name != next_.name || mark.generation != next_.generation) {
+    next_ = mark;
+    awaited_version_ = ledger.version();
+  }
+  // Else a crash could leave an empty new target that no checkpoint knows to be unfinished.
+  if (outlet_.delivery.saved_version() < awaited_version_) return;
+  calling_.start([&sink = *outlet_.sink, binding = outlet_.targets.find(
+                                             name)] { return sink.begin_resync(binding->route); },
+                 [&ledger, mark] { ledger.apply(mark); });
 }
 
 void Bookends::end_next() {

@@ -145,6 +145,10 @@ Result<> SinkPlanner::decide(const BindingRef& binding, TargetState target) {
   }
   if (skips_copy_ || was_to_follow) {
     state = following(*binding);
+  } else if (is_vacant && saved_ && settings_.role == Role::log) {
+    // The log may have had the collection once, and its readers must know of the gap.
+    state = resync(*binding, reason_to_start_over_.value_or("it was added to the file"));
+    announce(settings_, *binding, state);
   } else if (is_vacant) {
     state = first_copy(*binding);
     if (saved_ && saved_->epoch > 0 && saved_->collections.contains(name)) {
