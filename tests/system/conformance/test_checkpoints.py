@@ -132,7 +132,8 @@ def test_a_restart_inside_a_transaction_ends_at_its_last_version(
     replies = count(2)
     source_proxy.hold_replies(lambda command: "getMore" in command and next(replies) > events)
     worker = mirror.start()
-    wait_for(lambda: saved_record(mirror, "head")["token"] == token, "a checkpoint inside it")
+    stem = token[: token.index("5A1004") + 38]  # Through the collection's UUID, without the key.
+    wait_for(lambda: saved_record(mirror, "head")["token"] == stem, "a checkpoint inside it")
     worker.kill()
     source_proxy.resume()
 
