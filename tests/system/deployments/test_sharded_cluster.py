@@ -9,6 +9,7 @@ from harness.sharded_cluster import ShardedCluster
 from harness.traffic import RULES, SECRET, RandomWriter
 from support.copying import fill
 from support.documented_roles import create_user, privileges
+from support.log_file import LogFile, assert_ids_differ_and_stamps_rise, outline
 
 
 class SecuredCluster(ShardedCluster):
@@ -130,6 +131,35 @@ def test_excluded_shard_key_is_in_no_sink_state_or_log(deployment, outward):
     outward.run_once()
     outward.assert_equal("users")
     assert not outward.leaks(SECRET)
+
+
+def test_a_log_follows_a_move_between_shards_and_hides_an_excluded_shard_key(deployment, tmp_path):
+    db = deployment.client[f"db{secrets.token_hex(4)}"]
+    low, lower, high = (f"{SECRET}-{n}" for n in (2, 1, 9))
+    deployment.shard_collection(db.users.full_name, "passport", split_at=[f"{SECRET}-5"])
+    deployment.shard_collection(db.orders.full_name, "region")
+    db.users.insert_one({"_id": 1, "passport": low})
+    with LogFile(tmp_path, uri_for(deployment, "leafcutterSource", db.name), db) as log:
+        log.set_up({"users": {"exclude": ["passport"]}, "orders": {}})
+        log.catch_up()
+
+        db.orders.insert_one({"_id": 1, "region": "north"})
+        db.users.update_one({"_id": 1, "passport": low}, {"$set": {"passport": lower}})
+        order, update = log.catch_up()
+        assert order["documentKey"] == {"region": "north", "_id": 1}
+        assert (update["documentKey"], update["fullDocument"]) == ({"_id": 1}, {"_id": 1})
+
+        # Both ways, since the two shards' events come in either order.
+        for old, new in [(lower, high), (high, low)]:
+            db.users.update_one({"_id": 1, "passport": old}, {"$set": {"passport": new}})
+            events = log.catch_up()
+            assert sorted(outline(events)) == [("delete", 1), ("insert", 1), ("replace", 1)]
+            assert events[-1]["fullDocument"] == {"_id": 1}
+
+        db.users.delete_one({"_id": 1})
+        assert outline(log.catch_up()) == [("delete", 1)]
+        assert_ids_differ_and_stamps_rise(log.messages())
+        assert log.leaks(SECRET) == []
 
 
 def test_resharded_source_is_followed_under_the_same_rules(deployment, outward):
