@@ -31,7 +31,7 @@ constexpr std::array known{
     Known{"NOREPLICAS", Remedy::retry, "has too few replicas to take writes"},
     Known{"UNBLOCKED", Remedy::retry, "has changed its role"},
     Known{"READONLY", Remedy::retry, "is a replica", "unless it is failing over, name the primary"},
-    Known{"OOM", Remedy::retry, "is out of memory", "raise maxmemory, or let it evict keys",
+    Known{"OOM", Remedy::retry, "is out of memory", "raise maxmemory, or free some memory",
           out_of_memory},
     Known{"MISCONF", Remedy::retry, "cannot write to its disk", "see its log"},
     Known{"ERR max number of clients", Remedy::retry, "has too many clients"},
