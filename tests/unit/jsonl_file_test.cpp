@@ -63,6 +63,9 @@ class LogFileTest : public testing::Test {
       fs::rename(path, old);
     }
     if (way == 1) append_to(path, "");
+    // A fresh empty file would be waited for.
+    if (fs::is_empty(old))
+      fs::last_write_time(old, fs::last_write_time(old) - std::chrono::hours(1));
     return old;
   }
 
@@ -148,6 +151,13 @@ TEST_F(LogFileTest, LinesWaitWhileACopyIsFreshAndThenFollowTheTruncation) {
   fs::resize_file(path, 0);
   must(log->recover());
   EXPECT_EQ(contents_of(copy) + '|' + contents_of(path), "one\n|two\n");
+}
+
+TEST_F(LogFileTest, TheyAlsoWaitForTheCopyOfAnEmptyLog) {
+  start();
+  fs::copy_file(path, folder.path() / "audit.jsonl.1");
+  must(log->commit("1", "one\n"));
+  EXPECT_EQ(must_fail(log->flush("one\n")).remedy, Remedy::retry);
 }
 
 TEST_F(LogFileTest, WhatACopyHasMissedOfAnAppendIsWrittenAgain) {

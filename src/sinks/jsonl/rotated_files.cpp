@@ -1,7 +1,7 @@
 #include "sinks/jsonl/rotated_files.h"
 
 #include <algorithm>
-#include <ctime>
+#include <chrono>
 #include <tuple>
 
 #include "sinks/jsonl/journal.h"
@@ -41,11 +41,21 @@ bool has_journal(const fs::path& file) {
   return fs::exists(journal_path(file), ignored);
 }
 
+/// For as long as a copy may take to be synced, which is also how long one that no truncation
+/// follows holds the sink up. An empty file could be a copy of any log, so it gets less time.
+bool is_fresh(const File::Status& status) {
+  using namespace std::chrono;
+  const bool is_empty = status.st_size == 0;
+  const timespec& time = is_empty ? status.st_mtim : status.st_ctim;
+  const sys_time<nanoseconds> changed(seconds(time.tv_sec) + nanoseconds(time.tv_nsec));
+  return abs(system_clock::now() - changed) < (is_empty ? 1s : 10s);
+}
+
 Result<bool> begin_alike(const fs::path& copy, const File& original) {
   constexpr std::size_t enough = 4096;
   const auto start =
       File::open(copy, O_RDONLY).and_then([](const File& file) { return file.read_at(0, enough); });
-  if (!start || start->empty()) return false;
+  if (!start) return false;
   LC_ASSIGN(const std::string own, original.read_at(0, start->size()));
   return own == *start;
 }
@@ -68,13 +78,8 @@ std::vector<fs::path> rotated_files(const fs::path& log, std::uint64_t inode) {
 }
 
 Result<> check_not_being_copied(const File& file, const fs::path& log) {
-  // Long enough for the copy to be synced. One that no truncation follows holds us up for so long.
-  constexpr std::time_t fresh_seconds = 10;
-  const std::time_t now = std::time(nullptr);
   for (const auto& [path, status] : neighbours(log, false)) {
-    if (std::abs(now - status.st_ctime) > fresh_seconds || file.is_at(path) || has_journal(path)) {
-      continue;
-    }
+    if (!is_fresh(status) || file.is_at(path) || has_journal(path)) continue;
     LC_ASSIGN(const bool is_copy, begin_alike(path, file));
     if (is_copy) return retry(log.string() + " is being copied, and may be truncated next");
   }
