@@ -5,13 +5,16 @@ import os
 import re
 import subprocess
 import time
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import psutil
 
-from bench import backlog, copying, failover, memory
+from bench import backlog, copying, failover, memory, outage, search, sharing, stream
 from bench.report import Verdicts, progress
 from bench.testbed import Size
+from harness.opensearch import OpenSearch
 from harness.process import unwind_on_signals
 
 SCENARIOS = {
@@ -24,7 +27,16 @@ SCENARIOS = {
     "documents": copying.documents,
     "collections": copying.collections,
     "failover": failover.failover,
+    "stream": stream.stream,
 }
+# These share one OpenSearch, which takes a minute to start and warm up.
+SEARCH_SCENARIOS = {
+    "search": search.inserts,
+    "search-hot": search.hot,
+    "four": sharing.four,
+    "down": outage.down,
+}
+NAMES = [*SCENARIOS, *SEARCH_SCENARIOS]
 
 
 def positive(text: str) -> int:
@@ -38,15 +50,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "scenarios",
         nargs="*",
-        choices=SCENARIOS,
+        choices=NAMES,
         metavar="SCENARIO",
-        help=f"{', '.join(SCENARIOS)} (default: all)",
+        help=f"{', '.join(NAMES)} (default: all)",
     )
     parser.add_argument(
         "--runs",
         type=positive,
         default=3,
-        help="of inserts, hot, uniform, copy and failover; the others run once (default: 3)",
+        help="of all but stalled, tenfold, documents, collections and down (default: 3)",
     )
     parser.add_argument(
         "--changes",
@@ -66,7 +78,8 @@ def describe_machine() -> str:
     return (
         f"{len(os.sched_getaffinity(0))} cores ({models[0] if models else os.uname().machine}) "
         f"and {psutil.virtual_memory().total / 2**30:.0f} GiB, shared by servers and worker; "
-        f"MongoDB {version('mongod')}; Node {version('node')}."
+        f"MongoDB {version('mongod')}; Node {version('node')}; "
+        f"Redis {version('redis-server')}."
     )
 
 
@@ -75,11 +88,21 @@ def main() -> None:
     arguments = parse_arguments()
     print(describe_machine(), "Figures are medians, with their range in brackets.", flush=True)
     verdicts = Verdicts()
-    for name in arguments.scenarios or SCENARIOS:
-        progress(f"\nRunning {name}")
-        started_at = time.monotonic()
-        SCENARIOS[name](Size(arguments.runs, arguments.changes), verdicts)
-        progress(f"\nFinished {name} in {time.monotonic() - started_at:.0f} s")
+    size = Size(arguments.runs, arguments.changes)
+    with ExitStack() as servers:
+
+        @cache
+        def opensearch() -> OpenSearch:
+            return servers.enter_context(search.warm_server(size))
+
+        for name in arguments.scenarios or NAMES:
+            progress(f"\nRunning {name}")
+            started_at = time.monotonic()
+            if name in SCENARIOS:
+                SCENARIOS[name](size, verdicts)
+            else:
+                SEARCH_SCENARIOS[name](size, verdicts, opensearch())
+            progress(f"\nFinished {name} in {time.monotonic() - started_at:.0f} s")
     verdicts.print()
 
 

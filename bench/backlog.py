@@ -3,15 +3,34 @@
 from collections import defaultdict
 from collections.abc import Callable
 from statistics import median
+from typing import Protocol
 
 from bench import workload
 from bench.checking import Expectation
+from bench.node import NodeWorker
+from bench.pipeline import Pipeline
 from bench.report import MEBIBYTE, Verdicts, print_table, progress, with_spread
-from bench.testbed import MONGODB, SQLITE, Baseline, Measurement, Pipeline, Size, testbed
+from bench.testbed import MONGODB, SQLITE, Measurement, Size, Testbed, testbed
 from harness.server import Collection
 
 # `run` refuses to exclude a field that it cannot find, so even inserts begin with some documents.
 FIRST_DOCUMENTS = 100
+_COSTS = ("Worker CPU", "Source CPU", "Target server CPU", "Peak MiB")
+
+Results = dict[str, list[Measurement]]
+
+
+class Worker(Protocol):
+    name: str
+
+    def prepare(self) -> None:
+        """Takes what the source has before the backlog."""
+
+    def drain(self) -> Measurement: ...
+
+    def check(self, expectation: Expectation) -> None: ...
+
+    def discard(self) -> None: ...
 
 
 def inserts(size: Size, verdicts: Verdicts) -> None:
@@ -37,44 +56,84 @@ def _race(
     size: Size,
     verdicts: Verdicts,
 ) -> None:
-    results = _drain_in_turns(documents, write_backlog, size)
-    print_table(
-        f"{title}: {size.changes:,} changes; CPU in µs per change",
-        ["Worker", "Changes/s", "Worker CPU", "Source CPU", "Target server CPU", "Peak MiB"],
-        [[name, *_cells(runs, size.changes)] for name, runs in results.items()],
-    )
+    with testbed() as bed:
+        workload.insert(bed.orders, documents)
+        results = drain_in_turns(
+            bed,
+            lambda: [NodeWorker(bed, size.changes), Pipeline(bed, MONGODB), Pipeline(bed, SQLITE)],
+            lambda: write_backlog(bed.orders, size.changes),
+            size.runs,
+        )
+    print_rates(title, results, size.changes)
     node, mongodb, sqlite = results.values()
     verdicts.at_least(
-        f"{title}: rate against the baseline", _seconds(node) / _seconds(mongodb), target_ratio
+        f"{title}: rate against the baseline", seconds(node) / seconds(mongodb), target_ratio
     )
     verdicts.at_most(f"{title}: worker CPU against the baseline", _cpu(mongodb) / _cpu(node), 0.1)
     verdicts.at_least(
-        f"{title}: rate into SQLite against MongoDB", _seconds(mongodb) / _seconds(sqlite), 1
+        f"{title}: rate into SQLite against MongoDB", seconds(mongodb) / seconds(sqlite), 1
     )
-    verdicts.within_memory(title, max(run.peak_rss_bytes for run in mongodb + sqlite))
+    verdicts.within_memory(title, peak_rss_bytes(mongodb + sqlite))
 
 
-def _drain_in_turns(
-    documents: int, write_backlog: Callable[[Collection, int], None], size: Size
-) -> dict[str, list[Measurement]]:
+def drain_in_turns(
+    bed: Testbed,
+    make_workers: Callable[[], list[Worker]],
+    write_backlog: Callable[[], None],
+    runs: int,
+) -> Results:
     """One backlog serves all. Workers alternate, so that a noisy minute slows each of them."""
     results = defaultdict(list)
-    with testbed() as bed:
-        workload.insert(bed.orders, documents)
-        workers: list[Baseline | Pipeline] = []
-        for _ in range(size.runs):
-            workers += Baseline(bed, size.changes), Pipeline(bed, MONGODB), Pipeline(bed, SQLITE)
-        for worker in workers:
-            worker.prepare()
-        write_backlog(bed.orders, size.changes)
-        expectation = Expectation(bed.orders)
-        for worker in workers:
-            measurement = worker.drain()
-            progress(f"  {worker.name}: {measurement.seconds:.2f} s")
-            expectation.check(worker.copy())
-            worker.discard()
-            results[worker.name].append(measurement)
+    workers = [worker for _ in range(runs) for worker in make_workers()]
+    for worker in workers:
+        worker.prepare()
+    write_backlog()
+    expectation = Expectation(bed.orders)
+    for worker in workers:
+        measurement = worker.drain()
+        progress(f"  {worker.name}: {measurement.seconds:.2f} s")
+        worker.check(expectation)
+        worker.discard()
+        results[worker.name].append(measurement)
     return results
+
+
+def print_rates(title: str, results: Results, changes: int) -> None:
+    print_table(
+        f"{title}: {changes:,} changes; CPU in µs per change",
+        ["Worker", "Changes/s", *_COSTS],
+        [[name, *_cells(runs, changes)] for name, runs in results.items()],
+    )
+
+
+def compare_with_ceiling(
+    title: str, results: Results, changes: int, target_ratio: float, verdicts: Verdicts
+) -> None:
+    """Leafcutter against the fastest of the workers that have no process to start."""
+    own = {name: runs for name, runs in results.items() if runs[0].start_up_seconds}
+    ceiling = min(seconds(runs) for name, runs in results.items() if name not in own)
+    rows = []
+    for name, runs in results.items():
+        rate, *costs = _cells(runs, changes)
+        whole = median(run.seconds + run.start_up_seconds for run in runs)
+        shares = [f"{ceiling / seconds(runs):.0%}", f"{ceiling / whole:.0%}" if name in own else ""]
+        rows.append([name, rate, *shares, *costs])
+    header = ["Worker", "Changes/s", "Of the best baseline", "With start-up", *_COSTS]
+    print_table(f"{title}: {changes:,} changes; CPU in µs per change", header, rows)
+    for name, runs in own.items():
+        what = f"{title}, {name}"
+        verdicts.at_least(
+            f"{what}: rate against the baseline", ceiling / seconds(runs), target_ratio
+        )
+        verdicts.within_memory(what, peak_rss_bytes(runs))
+
+
+def seconds(runs: list[Measurement]) -> float:
+    return median(run.seconds for run in runs)
+
+
+def peak_rss_bytes(runs: list[Measurement]) -> int:
+    return max(run.peak_rss_bytes for run in runs)
 
 
 def _cells(runs: list[Measurement], changes: int) -> list[str]:
@@ -85,13 +144,9 @@ def _cells(runs: list[Measurement], changes: int) -> list[str]:
     )
     return [
         with_spread([changes / run.seconds for run in runs], ",.0f"),
-        *(f"{seconds / changes * 1e6:.1f}" for seconds in cpu_seconds),
-        f"{max(run.peak_rss_bytes for run in runs) / MEBIBYTE:.0f}",
+        *(f"{each / changes * 1e6:.1f}" if each else "" for each in cpu_seconds),
+        f"{peak / MEBIBYTE:.0f}" if (peak := peak_rss_bytes(runs)) else "",
     ]
-
-
-def _seconds(runs: list[Measurement]) -> float:
-    return median(run.seconds for run in runs)
 
 
 def _cpu(runs: list[Measurement]) -> float:

@@ -2,21 +2,58 @@
 // JavaScript, and unordered bulk upserts. It is given every benefit: five batches in flight, no
 // checkpoints, no timer, none of the server's book-keeping for retryable writes, and a clock that
 // starts only once it is loaded and connected. Like Leafcutter, it waits for a majority.
+// Into OpenSearch it sends the bulk API no versions, and asks for no result of each item.
 "use strict";
 
-const { MongoClient, Timestamp } = require("mongodb");
+const { Decimal128, Long, MongoClient, Timestamp } = require("mongodb");
 
 const WRITES_PER_BATCH = 1000;
 const BATCHES_IN_FLIGHT = 5;
 const EVENTS_PER_READ = 5000;
 
-function toWrite(change, exclude) {
-  const filter = { _id: change.documentKey._id };
+// So that JSON.stringify gives the same documents as Leafcutter.
+Decimal128.prototype.toJSON = Decimal128.prototype.toString;
+Long.prototype.toJSON = function () {
+  return JSON.rawJSON(this.toString());
+};
+
+const collectionOf = (client, place) => client.db(place.database).collection(place.collection);
+
+async function connectToMongoDB(place) {
+  const client = await MongoClient.connect(place.uri, { w: "majority", retryWrites: false });
+  const collection = collectionOf(client, place);
+  return {
+    remove: (_id) => ({ deleteOne: { filter: { _id } } }),
+    put: (_id, $set) => ({ updateOne: { filter: { _id }, update: { $set }, upsert: true } }),
+    send: (batch) => collection.bulkWrite(batch, { ordered: false }),
+    close: () => client.close(),
+  };
+}
+
+async function connectToOpenSearch({ url, index }) {
+  await (await fetch(url)).text();
+  const line = (value) => JSON.stringify(value) + "\n";
+  return {
+    remove: (_id) => line({ delete: { _id } }),
+    put: (_id, document) => line({ index: { _id } }) + line(document),
+    async send(batch) {
+      const reply = await fetch(`${url}/${index}/_bulk?filter_path=errors`, {
+        method: "POST",
+        headers: { "Content-Type": "application/x-ndjson" },
+        body: batch.join(""),
+      });
+      if ((await reply.json()).errors !== false) throw new Error("a bulk request failed");
+    },
+    close() {},
+  };
+}
+
+function toWrite(change, target, exclude) {
   const document = change.fullDocument;
-  if (!document) return { deleteOne: { filter } };
+  if (!document) return target.remove(change.documentKey._id);
   delete document._id;
   for (const field of exclude) delete document[field];
-  return { updateOne: { filter, update: { $set: document }, upsert: true } };
+  return target.put(change.documentKey._id, document);
 }
 
 async function drain(source, target, { startAt, changes, exclude }) {
@@ -29,11 +66,11 @@ async function drain(source, target, { startAt, changes, exclude }) {
   let batch = [];
   let seen = 0;
   for await (const change of stream) {
-    batch.push(toWrite(change, exclude));
+    batch.push(toWrite(change, target, exclude));
     const isLast = ++seen === changes;
     if (batch.length === WRITES_PER_BATCH || isLast) {
       if (inFlight.size === BATCHES_IN_FLIGHT) await Promise.race(inFlight);
-      const write = target.bulkWrite(batch, { ordered: false }).then(() => inFlight.delete(write));
+      const write = target.send(batch).then(() => inFlight.delete(write));
       inFlight.add(write);
       batch = [];
     }
@@ -44,12 +81,11 @@ async function drain(source, target, { startAt, changes, exclude }) {
 
 async function main(job) {
   const source = await MongoClient.connect(job.source.uri);
-  const target = await MongoClient.connect(job.target.uri, { w: "majority", retryWrites: false });
-  const collection = (client, place) => client.db(place.database).collection(place.collection);
+  const target = await (job.target.index ? connectToOpenSearch : connectToMongoDB)(job.target);
 
   const startedAt = performance.now();
   const cpuBefore = process.cpuUsage();
-  await drain(collection(source, job.source), collection(target, job.target), job);
+  await drain(collectionOf(source, job.source), target, job);
   const seconds = (performance.now() - startedAt) / 1e3;
   const cpu = process.cpuUsage(cpuBefore);
 

@@ -5,8 +5,9 @@ from statistics import median
 
 from bench import workload
 from bench.checking import Expectation
+from bench.pipeline import Pipeline
 from bench.report import MEBIBYTE, Verdicts, print_table, progress, with_spread
-from bench.testbed import SINKS, Measurement, Pipeline, Size, Testbed, testbed
+from bench.testbed import DATABASES, Measurement, Size, Testbed, testbed
 
 _COPY = "first copy"
 _COMMANDS = {_COPY: ("run", "--once"), "verify": ("verify",), "resync": ("resync",)}
@@ -16,11 +17,11 @@ _FLAT = 1.25
 
 
 def copy(size: Size, verdicts: Verdicts) -> None:
-    results: dict[str, list[dict[str, Measurement]]] = {sink: [] for sink in SINKS}
+    results: dict[str, list[dict[str, Measurement]]] = {sink: [] for sink in DATABASES}
     with testbed() as bed:
         workload.insert(bed.orders, size.changes)
         expected = {"orders": Expectation(bed.orders)}
-        for sink in SINKS * size.runs:
+        for sink in DATABASES * size.runs:
             results[sink].append(_copy_verify_resync(bed, sink, "shop.orders", expected))
     rows = []
     for sink, runs in results.items():
@@ -41,10 +42,10 @@ def documents(size: Size, verdicts: Verdicts) -> None:
         for before, count in pairwise((0, *counts)):
             workload.insert(bed.orders, count - before, first=before)
             expected = {"orders": Expectation(bed.orders)}
-            for sink in SINKS:
+            for sink in DATABASES:
                 results[sink, count] = _copy_verify_resync(bed, sink, "shop.orders", expected)
     _print_growth("documents", results)
-    for sink in SINKS:
+    for sink in DATABASES:
         for step in _COMMANDS:
             verdicts.at_most(
                 f"{sink}, {step}: peak memory at {many:,} documents against {few:,}",
@@ -65,10 +66,10 @@ def collections(size: Size, verdicts: Verdicts) -> None:
                 collection = bed.orders.database[f"orders_{number}"]
                 workload.insert(collection, _DOCUMENTS_PER_COLLECTION)
                 expected[collection.name] = Expectation(collection)
-            for sink in SINKS:
+            for sink in DATABASES:
                 results[sink, count] = _copy_verify_resync(bed, sink, "shop.orders_*", expected)
     _print_growth(f"collections of {_DOCUMENTS_PER_COLLECTION} documents", results)
-    for sink in SINKS:
+    for sink in DATABASES:
         seconds = {n: sum(step.seconds for step in results[sink, n].values()) for n in counts}
         for few, many in pairwise(counts):
             what = f"{sink}: time for {many:,} collections against {few:,}"
@@ -78,13 +79,13 @@ def collections(size: Size, verdicts: Verdicts) -> None:
 def _copy_verify_resync(
     bed: Testbed, sink: str, pattern: str, expected: dict[str, Expectation]
 ) -> dict[str, Measurement]:
-    pipeline = Pipeline(bed, sink, pattern)
+    pipeline = Pipeline(bed, sink, collections=pattern)
     results = {}
     for step, command in _COMMANDS.items():
         results[step] = pipeline.measure(*command)
         progress(f"  {sink}, {step}: {results[step].seconds:.2f} s")
     for name, expectation in expected.items():
-        expectation.check(pipeline.copy(name))
+        pipeline.check(expectation, name)
     pipeline.discard()
     return results
 

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from bench import workload
 from bench.backlog import FIRST_DOCUMENTS
 from bench.checking import Expectation
+from bench.pipeline import Pipeline
 from bench.report import Verdicts, print_table, with_spread
-from bench.testbed import MONGODB, Pipeline, Size, Testbed, testbed
+from bench.testbed import MONGODB, Size, Testbed, testbed
 from harness.replica_set import ReplicaSet
 from harness.waiting import wait_for
 
@@ -32,7 +33,7 @@ def failover(size: Size, verdicts: Verdicts) -> None:
                 ]
                 rows.append([what, with_spread(seconds, ".2f")])
                 verdicts.at_most(f"{what}: slowest delivery", max(seconds), _LIMIT_SECONDS, " s")
-        Expectation(bed.orders).check(pipeline.copy())
+        pipeline.check(Expectation(bed.orders))
     print_table("From an election to resumed delivery, three members", ["Fault", "Seconds"], rows)
 
 

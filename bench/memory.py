@@ -5,8 +5,9 @@ import time
 from bench import workload
 from bench.backlog import FIRST_DOCUMENTS
 from bench.checking import Expectation
+from bench.pipeline import Pipeline
 from bench.report import Verdicts
-from bench.testbed import MONGODB, SINKS, TIMEOUT_SECONDS, Pipeline, Size, testbed
+from bench.testbed import DATABASES, MONGODB, TIMEOUT_SECONDS, Size, testbed
 from harness.process import Process
 from harness.proxy import Proxy
 from harness.waiting import wait_for
@@ -16,7 +17,8 @@ def stalled(size: Size, verdicts: Verdicts) -> None:
     """The sink takes nothing while the whole backlog is written, and then recovers."""
     with testbed() as bed, Proxy(bed.target.primary()) as proxy:
         workload.insert(bed.orders, FIRST_DOCUMENTS)
-        pipeline = Pipeline(bed, MONGODB, target_uri=bed.target.direct_uri(proxy.address))
+        through_proxy = {MONGODB: {"uri": bed.target.direct_uri(proxy.address)}}
+        pipeline = Pipeline(bed, MONGODB, keys=through_proxy)
         pipeline.prepare()
         with pipeline.leafcutter.start() as run:
             proxy.stall()
@@ -32,7 +34,7 @@ def stalled(size: Size, verdicts: Verdicts) -> None:
                 TIMEOUT_SECONDS,
             )
             run.terminate()
-        Expectation(bed.orders).check(pipeline.copy())
+        pipeline.check(Expectation(bed.orders))
         verdicts.within_memory(f"{size.changes:,} inserts, sink stalled", run.peak_rss_bytes)
 
 
@@ -40,14 +42,14 @@ def tenfold(size: Size, verdicts: Verdicts) -> None:
     changes = 10 * size.changes
     with testbed() as bed:
         workload.insert(bed.orders, FIRST_DOCUMENTS)
-        pipelines = [Pipeline(bed, sink) for sink in SINKS]
+        pipelines = [Pipeline(bed, sink) for sink in DATABASES]
         for pipeline in pipelines:
             pipeline.prepare()
         workload.insert(bed.orders, changes, first=FIRST_DOCUMENTS)
         expectation = Expectation(bed.orders)
-        for sink, pipeline in zip(SINKS, pipelines, strict=True):
+        for sink, pipeline in zip(DATABASES, pipelines, strict=True):
             drained = pipeline.drain()
-            expectation.check(pipeline.copy())
+            pipeline.check(expectation)
             verdicts.within_memory(
                 f"{changes:,} inserts into {sink} at {changes / drained.seconds:,.0f}/s",
                 drained.peak_rss_bytes,

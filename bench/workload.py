@@ -2,7 +2,8 @@
 
 import itertools
 import struct
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import cache
 from random import Random
@@ -19,14 +20,16 @@ EXCLUDED = ["email", "passwordHash"]
 # Far more than fit in one of the server's compressed blocks, so repeats make nothing cheaper.
 DISTINCT_BODIES = 2000
 ZIPF_EXPONENT = 1.1
+ATTACHMENT = "attachment"
 _WRITES_PER_COMMAND = 10_000
+_MIXED_RUN = 100
 _STATUSES = ("placed", "paid", "packed", "shipped", "returned")
 _EPOCH = datetime(2025, 1, 1)
 
 
-def insert(collection: Collection, count: int, first: int = 0) -> None:
+def insert(collection: Collection, count: int, first: int = 0, attachment_bytes: int = 0) -> None:
     """Documents with rising ObjectIds, as an application would make them."""
-    bodies = _bodies()
+    bodies = _bodies(attachment_bytes)
     numbers = range(first, first + count)
     insert_raw(collection, (_with_id(number, bodies[number % len(bodies)]) for number in numbers))
 
@@ -52,11 +55,40 @@ def update_uniformly(collection: Collection, count: int) -> None:
     _update(collection, Random(1).choices(range(count), k=count))
 
 
+class Mixture:
+    """Half inserts, and half updates of any document so far. It begins with `documents`."""
+
+    def __init__(self, collection: Collection, documents: int) -> None:
+        insert(collection, documents)
+        self.documents = documents
+        self._collection = collection
+        self._random = Random(1)
+
+    def write(self, changes: int) -> None:
+        for done in range(0, changes // 2, _MIXED_RUN):
+            count = min(_MIXED_RUN, changes // 2 - done)
+            _update(self._collection, self._random.choices(range(self.documents), k=count))
+            insert(self._collection, count, first=self.documents)
+            self.documents += count
+
+
+def ticks(per_second: int) -> Iterator[int]:
+    """Keeps to its schedule, so one late tick does not lower the rate."""
+    started_at = time.monotonic()
+    for tick in itertools.count():
+        time.sleep(max(0, started_at + tick / per_second - time.monotonic()))
+        yield tick
+
+
+def id_of(number: int) -> ObjectId:
+    return ObjectId(_id_bytes(number))
+
+
 def _update(collection: Collection, numbers: Iterable[int]) -> None:
     def change(step: int, number: int) -> UpdateOne:
         fields = {"status": _STATUSES[step % 5], "updatedAt": _EPOCH + timedelta(seconds=step)}
         update = {"$set": fields, "$inc": {"revision": 1}}
-        return UpdateOne({"_id": ObjectId(_id_bytes(number))}, update)
+        return UpdateOne({"_id": id_of(number)}, update)
 
     for changes in itertools.batched(enumerate(numbers), _WRITES_PER_COMMAND):
         collection.bulk_write([change(*each) for each in changes])
@@ -72,13 +104,17 @@ def _with_id(number: int, body: bytes) -> bytes:
 
 
 @cache
-def _bodies() -> list[bytes]:
+def _bodies(attachment_bytes: int) -> list[bytes]:
     """Encoded once: Python would otherwise take longer than the servers."""
     random = Random(1)
     words = [
         "".join(random.choices("etaoinshrdlucmfw", k=random.randint(3, 9))) for _ in range(999)
     ]
-    return [bson.encode(_order(random, words))[4:] for _ in range(DISTINCT_BODIES)]
+    orders = [_order(random, words) for _ in range(DISTINCT_BODIES)]
+    if attachment_bytes:
+        for order in orders:
+            order[ATTACHMENT] = random.randbytes(attachment_bytes // 2).hex()
+    return [bson.encode(order)[4:] for order in orders]
 
 
 def _order(random: Random, words: list[str]) -> Document:
