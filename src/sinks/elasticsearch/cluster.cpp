@@ -60,7 +60,7 @@ std::string Cluster::identity() const {
   return uuid_.empty() ? http::origin(std::ranges::min(own_.urls)) : uuid_;
 }
 
-Result<http::Reply> Cluster::send(http::Request request) {
+Result<http::Reply> Cluster::send(const http::Request& request) {
   return ask_any(request, Reasons::withheld);
 }
 

@@ -24,7 +24,7 @@ class Cluster {
   /// `request.url` is the path and the query. The next node stands in for one that cannot be
   /// reached, so the request must be harmless to repeat. A status outside 2xx is an error, and its
   /// `code`; the server's reason, which may quote a document, is left out.
-  [[nodiscard]] Result<http::Reply> send(http::Request request);
+  [[nodiscard]] Result<http::Reply> send(const http::Request& request);
   /// For a request that holds no document, so that the reason for a status of 400 is passed on.
   [[nodiscard]] Result<bson::OwnedDocument> call(http::Method method, const std::string& path,
                                                  std::optional<bson::Document> body = {});

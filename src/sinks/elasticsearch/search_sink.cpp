@@ -35,6 +35,7 @@ class SearchSink final : public Sink {
     LC_ASSIGN(std::vector<Mark> marks,
               find_marks(connection_.cluster, keeper().owner, pattern_of(connection_.sink)));
     std::vector<MarkedSource> sources;
+    sources.reserve(marks.size());
     for (Mark& mark : marks) sources.push_back(std::move(mark.source));
     return sources;
   }
