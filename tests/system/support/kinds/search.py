@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from harness.opensearch import OpenSearch, SearchClient
+from harness.opensearch import OpenSearch, SearchClient, SearchError
 from harness.proxy import ByteProxy
 from harness.search_copy import SearchCopy
 from harness.server import Document
+from harness.waiting import wait_for
 from support.kind import Kind
 from support.sinks import Sink
 
@@ -93,7 +94,10 @@ class SearchSink(Sink):
         self.server.drop(self.name(target))
 
     def wipe(self) -> None:
-        self.server.call("DELETE", f"/{self.prefix}.*")
+        # Leafcutter may be deleting an index that it has replaced.
+        wait_for(
+            lambda: self.server.call("DELETE", f"/{self.prefix}.*"), "a wipe", 30, (SearchError,)
+        )
 
     def refuse_bad_documents(self, target: str) -> None:
         self._take_bad_for_an_address(target, ignore_malformed=False)
@@ -131,6 +135,39 @@ class SearchSink(Sink):
         self.wipe()
 
 
+# These are about the engine, and ask nothing of a sink that the others do not.
+_SLOW = [
+    "test_broken_state.py",
+    "test_checkpoints.py",
+    "test_interrupted_copy.py",
+    "test_lost_history.py",
+    "test_rules.py",
+    "test_a_batch_that_never_fills_leaves_after_its_linger",
+    "test_a_killed_copy_resumes_instead_of_starting_again",
+    "test_a_lingering_batch_leaves_when_it_has_its_bytes",
+    "test_a_lingering_batch_leaves_when_it_has_its_documents",
+    "test_a_pattern_skips_views_and_time_series_with_a_notice",
+    "test_a_second_run_is_refused_but_a_restart_after_a_kill_is_not",
+    "test_a_stop_drains_what_was_read_and_exits_with_0",
+    "test_added_collection_alone_is_copied",
+    "test_added_sink_alone_is_filled",
+    "test_changed_rules_resync_that_collection_alone",
+    "test_clustered_capped_and_case_insensitive_collections_are_mirrored",
+    "test_collection_put_in_place_leaves_only_its_own_documents",
+    "test_exclusion_under_a_misspelt_collection_is_refused",
+    "test_exclusions_follow_a_collection_to_its_new_names",
+    "test_halted_sink_stops_no_other_and_catches_up_later",
+    "test_overwriting_a_string_of_9_mb_arrives",
+    "test_removal_and_return_while_stopped_obey_the_policy",
+    "test_repair_needs_no_state",
+    "test_resync_covers_only_what_is_named",
+    "test_run_once_does_not_wait_out_the_linger",
+    "test_run_once_ends_while_writes_go_on",
+    "test_sigterm_under_live_writes_exits_with_0_and_loses_nothing",
+]
+
 KINDS = {
-    "search": Kind(lambda fixture, name: SearchSink(fixture("shared")(common_server), name)),
+    "search": Kind(
+        lambda fixture, name: SearchSink(fixture("shared")(common_server), name), slow=_SLOW
+    ),
 }
