@@ -14,7 +14,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
-from chaos.phases import PHASES, Fault, Stage
+from chaos.faults import Fault
+from chaos.mirror import Mirror
+from chaos.outages import run_outages
+from chaos.phases import PHASES, Stage
+from chaos.sink_faults import sink_faults
+from harness.opensearch import OpenSearch
 from harness.process import unwind_on_signals
 
 _FAULTS_BETWEEN_COMPARISONS = 50
@@ -27,22 +32,35 @@ class Tally:
     faults: Counter[str] = field(default_factory=Counter)
     writes: Counter[str] = field(default_factory=Counter)
     comparisons: int = 0
+    logged_changes: int = 0
+    times_behind: int = 0
     slowest_delivery_seconds: float = 0
 
+    def add(self, mirror: Mirror) -> None:
+        self.writes += mirror.shop.writer.counts + Counter(burst=mirror.shop.bursts)
+        self.comparisons += mirror.comparisons
+        self.logged_changes += mirror.logged_changes
+        self.times_behind += mirror.leafcutter.logs.count("falls behind")
+        self.slowest_delivery_seconds = max(
+            self.slowest_delivery_seconds, mirror.slowest_delivery_seconds
+        )
 
-def deal(faults: list[Fault], random: Random) -> Iterator[Fault]:
-    """One of each first, so that a short run meets every kind."""
-    yield from random.sample(faults, len(faults))
+
+def deal(opening: list[Fault], faults: list[Fault], random: Random) -> Iterator[Fault]:
+    """Each of `opening` first, so that a short run meets every kind."""
+    yield from random.sample(opening, len(opening))
     while True:
         yield from random.choices(faults, [fault.weight for fault in faults])
 
 
 def run_phase(stage: Stage, seed: int, seconds: float, limit: float, tally: Tally) -> None:
-    mirror, faults = stage
+    mirror, own_faults = stage
+    on_sinks = sink_faults(mirror)
+    opening = own_faults + [fault for fault in on_sinks if fault.name not in tally.faults]
     random = Random(seed)
     started_at = time.monotonic()
     with (mirror.leafcutter.folder / "faults.log").open("w", buffering=1) as journal:
-        for count, fault in enumerate(deal(faults, random), start=1):
+        for count, fault in enumerate(deal(opening, own_faults + on_sinks, random), start=1):
             time.sleep(random.uniform(0, 0.2))
             print(time.strftime("%T"), mirror.process.log_path.name, fault.name, file=journal)
             fault.inflict(random)
@@ -51,22 +69,33 @@ def run_phase(stage: Stage, seed: int, seconds: float, limit: float, tally: Tall
             if random.random() < _SHARE_AWAITING_RECOVERY:
                 mirror.wait_for_delivery()
             elapsed = time.monotonic() - started_at
-            is_last = count >= limit or (elapsed >= seconds and count >= len(faults))
+            is_last = count >= limit or (elapsed >= seconds and count >= len(opening))
             if is_last or count % _FAULTS_BETWEEN_COMPARISONS == 0:
                 mirror.compare()
                 mirror.search_for_secrets()
                 print(
-                    f"  {count} faults in {elapsed:.0f} s: both copies equal the source", flush=True
+                    f"  {count} faults in {elapsed:.0f} s: every sink equals the source", flush=True
                 )
             if is_last:
                 break
     mirror.terminate()
     mirror.search_for_secrets()
-    tally.writes += mirror.writer.counts
-    tally.comparisons += mirror.comparisons
-    tally.slowest_delivery_seconds = max(
-        tally.slowest_delivery_seconds, mirror.slowest_delivery_seconds
-    )
+    tally.add(mirror)
+
+
+def run_phases(
+    arguments: argparse.Namespace, folder: Path, search: OpenSearch, tally: Tally
+) -> None:
+    phases = [arguments.source] if arguments.source else list(PHASES)
+    seconds = 60 * (arguments.minutes or (math.inf if arguments.faults else 1)) / len(phases)
+    limit = (arguments.faults or math.inf) / len(phases)
+    try:
+        for phase in phases:
+            print(f"Seed {arguments.seed}, {phase} source", flush=True)
+            with PHASES[phase](folder / phase, arguments.seed, search) as stage:
+                run_phase(stage, arguments.seed, seconds, limit, tally)
+    finally:
+        print_faults(tally)
 
 
 def print_faults(tally: Tally) -> None:
@@ -89,35 +118,45 @@ def parse_arguments() -> argparse.Namespace:
         help="repeats the order of faults, though not their timing",
     )
     parser.add_argument("--source", choices=PHASES, help="only this phase")
-    return parser.parse_args()
+    parser.add_argument(
+        "--outages",
+        nargs="?",
+        type=float,
+        const=60,
+        metavar="SECONDS",
+        help="instead of random faults, stop each sink in turn for so long (default: 60)",
+    )
+    arguments = parser.parse_args()
+    if arguments.outages is not None and (
+        arguments.minutes or arguments.faults or arguments.source
+    ):
+        parser.error("--outages goes with no other option but --seed")
+    return arguments
 
 
 def main() -> int:
     unwind_on_signals()
     arguments = parse_arguments()
-    phases = [arguments.source] if arguments.source else list(PHASES)
-    seconds = 60 * (arguments.minutes or (math.inf if arguments.faults else 1)) / len(phases)
-    limit = (arguments.faults or math.inf) / len(phases)
     tally = Tally()
     started_at = time.monotonic()
-    with tempfile.TemporaryDirectory(prefix="leafcutter-chaos-") as folder:
+    with tempfile.TemporaryDirectory(prefix="leafcutter-chaos-") as folder, OpenSearch() as search:
         try:
-            for phase in phases:
-                print(f"Seed {arguments.seed}, {phase} source", flush=True)
-                with PHASES[phase](Path(folder) / phase, arguments.seed) as stage:
-                    run_phase(stage, arguments.seed, seconds, limit, tally)
+            if arguments.outages is None:
+                run_phases(arguments, Path(folder), search, tally)
+            else:
+                tally.add(run_outages(Path(folder), arguments.seed, search, arguments.outages))
         except Exception:
-            print_faults(tally)
             traceback.print_exc()
             kept = shutil.copytree(folder, f"{folder}-failed")
             print(f"FAILED with seed {arguments.seed}. Logs, state and faults.log are in {kept}")
             return 1
-    print_faults(tally)
     print("Writes:", ", ".join(f"{count:,} {kind}" for kind, count in tally.writes.most_common()))
+    print(f"A sink fell behind the others {tally.times_behind} times.")
     print(f"The slowest delivery after a fault took {tally.slowest_delivery_seconds:.1f} s.")
     print(
         f"Passed with seed {arguments.seed} in {(time.monotonic() - started_at) / 60:.1f} minutes: "
-        f"both copies equalled the source at all {tally.comparisons} comparisons, "
+        f"every sink equalled the source at all {tally.comparisons} comparisons, "
+        f"both logs held {tally.logged_changes:,} changes in the source's order, "
         "and no planted secret or password is in a sink, the state or a log."
     )
     return 0

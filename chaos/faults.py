@@ -4,11 +4,14 @@ import contextlib
 import signal
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from random import Random
 
 from pymongo.errors import PyMongoError
 
-from chaos.mirror import ACCOUNTS, REGIONS, Mirror
+from chaos.mirror import Mirror
+from chaos.shop import ACCOUNTS, REGIONS
+from chaos.sinks import TIMEOUT_MS
 from harness.leafcutter import RESYNC_BEGUN
 from harness.proxy import Proxy
 from harness.replica_set import ReplicaSet
@@ -16,8 +19,14 @@ from harness.server import Document
 from harness.sharded_cluster import ShardedCluster
 from harness.waiting import wait_for
 
-SOCKET_TIMEOUT_MS = 2000
 _WRITES = {"insert", "update", "delete", "commitTransaction"}
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    weight: int
+    inflict: Callable[[Random], None]
 
 
 def kill_leafcutter(mirror: Mirror, random: Random) -> None:
@@ -55,10 +64,14 @@ def cut(proxy: Proxy, _: Random) -> None:
     proxy.cut()
 
 
-def stall(proxy: Proxy, random: Random) -> None:
+def stall_seconds(random: Random) -> float:
     outlasts_timeout = random.random() < 0.15
+    return TIMEOUT_MS / 1000 + 0.3 if outlasts_timeout else random.uniform(0.05, 0.4)
+
+
+def stall(proxy: Proxy, random: Random) -> None:
     proxy.stall()
-    time.sleep(SOCKET_TIMEOUT_MS / 1000 + 0.3 if outlasts_timeout else random.uniform(0.05, 0.4))
+    time.sleep(stall_seconds(random))
     proxy.resume()
 
 
@@ -87,7 +100,7 @@ def deliver_write_late(mirror: Mirror, proxy: Proxy, random: Random) -> None:
 
 def migrate_chunk(mirror: Mirror, cluster: ShardedCluster, random: Random) -> None:
     """Moves the chunk that is being written to."""
-    collection = random.choice([mirror.database.users, mirror.database.orders])
+    collection = random.choice([mirror.shop.database.users, mirror.shop.database.orders])
 
     def moved() -> bool:
         newest = next(collection.find({}, {"_id": 1}).sort("_id", -1).limit(1))
@@ -101,7 +114,7 @@ def migrate_chunk(mirror: Mirror, cluster: ShardedCluster, random: Random) -> No
 
 def change_shard_keys(mirror: Mirror, random: Random) -> None:
     """Each move is a delete on one shard and an insert on another, seen in either order."""
-    accounts = mirror.database.accounts
+    accounts = mirror.shop.database.accounts
 
     def moved() -> bool:
         key = next(accounts.find({"_id": random.randrange(ACCOUNTS)}))
@@ -120,6 +133,6 @@ def lose_history(mirror: Mirror, roll_oplog: Callable[[], None], _: Random) -> N
     mirror.leafcutter.run_once()
     time.sleep(0.3)
     roll_oplog()
-    mirror.has_lost_history = True
+    mirror.allow_gap()
     mirror.start()
     mirror.process.wait_for_log(RESYNC_BEGUN)

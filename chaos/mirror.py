@@ -1,76 +1,69 @@
 """The pipeline under test: Leafcutter, the writes that it must carry, and the checks on both."""
 
+import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
 
 from pymongo.errors import PyMongoError
 
-from harness.copies import MongoCopy, SqliteCopy
+from chaos.logs import AuditFile, Log, Webhook
+from chaos.shop import COLLECTIONS, MEMORY, Shop, persist, rules_of
+from chaos.sinks import Cache, Mongo, Search, Sink, Sqlite, running_cache
 from harness.deployment import Deployment
+from harness.history import History
 from harness.leafcutter import RESYNC_BEGUN, STARTED, Leafcutter
 from harness.leaks import collections_holding, files_holding
-from harness.naive_rules import Rules
+from harness.opensearch import OpenSearch
 from harness.oracle import wait_until_equal
-from harness.replica_set import ReplicaSet
-from harness.server import Document
-from harness.traffic import HASH_KEY, RULES, SECRET, RandomWriter
+from harness.proxy import ByteProxy
+from harness.receiver import Receiver
+from harness.traffic import HASH_KEY, SECRET
 from harness.waiting import wait_for
 
-COLLECTIONS: dict[str, Document] = {
-    "users": RULES,
-    "orders": RULES | {"where": {"status": {"$ne": "draft"}}},
-    "accounts": {},
-}
-ACCOUNTS = 40
-REGIONS = 2
-_FIRST_DOCUMENTS = 1500
-_PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 120
 
 
 class Mirror:
-    """From `source` into `target` and SQLite. Leafcutter reaches the servers by the two URIs."""
+    """One process that feeds a sink of every type. It reaches the source by `source_uri`."""
 
     def __init__(
-        self, folder: Path, seed: int, source: Deployment, target: ReplicaSet, uris: tuple[str, str]
+        self,
+        leafcutter: Leafcutter,
+        shop: Shop,
+        source_uri: str,
+        servers: tuple[Mongo, Search, Cache, Webhook],
     ) -> None:
-        self.database = source.connect(source.uri(w="majority")).shop
+        self.leafcutter = leafcutter
+        self.shop = shop
+        self.mongo, self.search, self.cache, self.webhook = servers
+        self.sqlite = Sqlite(leafcutter.folder / "copy.db")
+        self.audit = AuditFile(leafcutter)
+        self.sinks: list[Sink] = [*servers, self.sqlite, self.audit]
+        self.secrets = [SECRET, *(sink.password for sink in self.sinks if sink.password)]
         self.comparisons = 0
-        self.has_lost_history = False
         self.slowest_delivery_seconds = 0.0
-        self._target = target
-        self._sqlite_path = folder / "copy.db"
-        self._secrets = [SECRET, *(each.login[1] for each in (source, target) if each.login)]
-        self._beacons = 0
-        self.writer = RandomWriter(
-            [self.database.users, self.database.orders],
-            seed,
-            pause_seconds=0.01,
-            tolerate_errors=True,
+        self._history: History | None = None
+        self._logged_changes = [0]  # For each history.
+        self._resync_causes: list[str] = []
+        leafcutter.environment["SOURCE_URI"] = source_uri
+        for sink in self.sinks:
+            leafcutter.environment |= sink.environment
+        leafcutter.configure(
+            {
+                "source": {"uri": "${SOURCE_URI}"},
+                "collections": {f"shop.{name}": rules for name, rules in COLLECTIONS.items()},
+                "hash_key": HASH_KEY,
+                "sinks": {sink.name: sink.settings for sink in self.sinks},
+                "memory": MEMORY,
+            }
         )
-        config = {
-            "source": {"uri": "${SOURCE_URI}"},
-            "collections": {f"shop.{name}": rules for name, rules in COLLECTIONS.items()},
-            "hash_key": HASH_KEY,
-            "sinks": {
-                "mongodb": {"type": "mongodb", "uri": "${TARGET_URI}"},
-                "sqlite": {"type": "sqlite", "path": self._sqlite_path.name},
-            },
-        }
-        self.leafcutter = Leafcutter(folder, config, {"SOURCE_URI": uris[0], "TARGET_URI": uris[1]})
 
-    def __enter__(self) -> Self:
-        self.writer.populate(_FIRST_DOCUMENTS)
-        self.database.accounts.insert_many(
-            {"_id": n, "region": n % REGIONS} for n in range(ACCOUNTS)
-        )
-        self.writer.start()
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with self.leafcutter:
-            self.writer.stop()
+    @property
+    def logged_changes(self) -> int:
+        """How many the logs were compared with, one by one."""
+        return sum(self._logged_changes)
 
     def start(self) -> None:
         """Does not wait, so that the next fault may strike while it starts."""
@@ -81,7 +74,7 @@ class Mirror:
         self.process.kill()
 
     def terminate(self) -> None:
-        self.process.wait_for_log(STARTED, _PATIENCE_SECONDS)
+        self.process.wait_for_log(STARTED, PATIENCE_SECONDS)
         self.check_alive()
         if status := self.process.terminate():
             raise AssertionError(f"exit status {status} after SIGTERM:\n{self.process.log}")
@@ -91,65 +84,98 @@ class Mirror:
             raise AssertionError(
                 f"Leafcutter exited by itself, with {self.process.status}:\n{self.process.log}"
             )
+        # The next start would hide both.
+        if re.search(r"sink \S+( has stopped|: parked)", log := self.process.log):
+            raise AssertionError(f"a sink has halted, or refused a document:\n{log}")
 
-    def wait_for_delivery(self) -> None:
-        """Returns once a new write has reached both sinks."""
-        self._beacons += 1
-        key = -self._beacons
-        wait_for(
-            lambda: self.database.accounts.replace_one(
-                {"_id": key, "region": 0}, {"region": 0}, upsert=True
-            ),
-            "the source to take a write",
-            tolerate=(PyMongoError,),
-        )
-        in_sqlite = SqliteCopy(self._sqlite_path, "accounts")
+    def allow_resync(self, sink: str = r"\S+", cause: str = "") -> None:
+        self._resync_causes.append(f"sink {sink}: {RESYNC_BEGUN} .*{cause}")
 
-        def arrived() -> bool:
-            self.check_alive()
-            in_mongodb = self._target.direct_client(self._target.primary()).shop.accounts
-            return bool(in_mongodb.find_one(key)) and str(key) in dict(in_sqlite.rows())
+    def allow_gap(self) -> None:
+        """The oplog has rolled over, so the logs are whole only from the next delivery on."""
+        self.allow_resync(cause="oplog")
+        self._history = None
+        self._logged_changes.append(0)
 
-        written_at = time.monotonic()
-        wait_for(arrived, "a write to reach both sinks", _PATIENCE_SECONDS, (PyMongoError,))
-        seconds = time.monotonic() - written_at
+    def wait_for_delivery(self, but: Sink | None = None) -> float:
+        """Returns once a new write has reached every sink, with the seconds that it took."""
+        key, written_at = self.shop.write_beacon()
+        started_at = time.monotonic()
+        for sink in self._all(but):
+            self._wait_for_beacon(sink, key)
+        seconds = time.monotonic() - started_at
         self.slowest_delivery_seconds = max(self.slowest_delivery_seconds, seconds)
+        if history := self._history:
+            persist(lambda: history.read(written_at))
+        elif not but:
+            self._history = self.shop.history_from_now()
+        return seconds
 
-    def compare(self) -> None:
-        """Pauses the writes until both copies equal the source."""
-        self.writer.stop()
-        self.wait_for_delivery()
-        for name, entry in COLLECTIONS.items():
-            for copy in (
-                MongoCopy(self._target.client.shop[name]),
-                SqliteCopy(self._sqlite_path, name),
-            ):
+    def compare(self, but: Sink | None = None) -> None:
+        """Pauses the writes until every sink equals the source, and checks the logs' changes."""
+        self.shop.writer.stop()
+        self.wait_for_delivery(but)
+        for sink in self._all(but):
+            for name in sink.collections:
                 wait_until_equal(
-                    self.database[name],
-                    copy,
-                    Rules(**entry, hash_key=HASH_KEY),
-                    timeout=_PATIENCE_SECONDS,
+                    self.shop.database[name],
+                    sink.copy(name),
+                    rules_of(name),
+                    timeout=PATIENCE_SECONDS,
                     worker=self.process,
                 )
+            if isinstance(sink, Log) and self._history:
+                self._logged_changes[-1] = sink.check(self._history)
         self._check_resyncs()
         self.comparisons += 1
-        self.writer.start()
-
-    def _check_resyncs(self) -> None:
-        """One that no roll-over called for could have mended a loss before a comparison saw it."""
-        for line in self.leafcutter.logs.splitlines():
-            if RESYNC_BEGUN in line and not (self.has_lost_history and "oplog" in line):
-                raise AssertionError(f"a resync without cause: {line}")
+        self.shop.writer.start()
 
     def search_for_secrets(self) -> None:
-        """In SQLite's files, the state, the logs, and the target's collections and oplog."""
-        if not collections_holding(SECRET, self.database):
+        """In every sink, the state, the logs, and the MongoDB target's oplog."""
+        if not collections_holding(SECRET, self.shop.database):
             raise AssertionError("the search misses the secret in the source, so proves nothing")
-        client = self._target.client
-        for secret in self._secrets:
+        for secret in self.secrets:
             places = [
                 *files_holding(secret, self.leafcutter.folder),
-                *collections_holding(secret, client.shop, client.local),
+                *(sink.name for sink in self.sinks if sink.holds(secret)),
             ]
             if places:
                 raise AssertionError(f'"{secret}" is in {", ".join(map(str, places))}')
+
+    def _all(self, but: Sink | None) -> list[Sink]:
+        return [sink for sink in self.sinks if sink is not but]
+
+    def _wait_for_beacon(self, sink: Sink, key: int) -> None:
+        def arrived() -> bool:
+            self.check_alive()
+            return sink.has_beacon(key)
+
+        wait_for(arrived, f"a write to reach {sink.name}", PATIENCE_SECONDS, (PyMongoError,))
+
+    def _check_resyncs(self) -> None:
+        """One that nothing called for could have mended a loss before a comparison saw it."""
+        for line in self.leafcutter.logs.splitlines():
+            is_called_for = any(re.search(cause, line) for cause in self._resync_causes)
+            if RESYNC_BEGUN in line and not is_called_for:
+                raise AssertionError(f"a resync without cause: {line}")
+
+
+@contextmanager
+def running_mirror(
+    folder: Path, seed: int, source: Deployment, source_uri: str, mongo: Mongo, search: OpenSearch
+) -> Iterator[Mirror]:
+    """With the writes under way, and Leafcutter starting."""
+    with (
+        running_cache(folder / "redis") as cache,
+        ByteProxy(search) as search_proxy,
+        Receiver() as receiver,
+        Leafcutter(folder) as leafcutter,
+    ):
+        shop = Shop(source, seed)
+        servers = mongo, Search(search, search_proxy), cache, Webhook(receiver)
+        mirror = Mirror(leafcutter, shop, source_uri, servers)
+        mirror.secrets += [source.login[1]] if source.login else []
+        shop.populate()
+        with shop.writer:
+            mirror.start()
+            yield mirror

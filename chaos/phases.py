@@ -4,16 +4,18 @@ A proxy fronts a single server, and elections need several. So one phase has the
 target and three members in the source, and the other has it the other way round.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from random import Random
 from typing import Any
 
 from chaos import faults
-from chaos.mirror import Mirror
+from chaos.faults import Fault
+from chaos.mirror import Mirror, running_mirror
+from chaos.sink_faults import stop
+from chaos.sinks import TIMEOUT_MS, Mongo
+from harness.opensearch import OpenSearch
 from harness.proxy import Proxy
 from harness.replica_set import ReplicaSet
 from harness.sharded_cluster import ShardedCluster
@@ -23,24 +25,13 @@ _OPLOG_MB = 12
 _ELECTION_TIMEOUT_MS = 1000
 # A transaction that a fault has orphaned would block the random writer for a minute.
 _SOURCE_OPTIONS = ("--setParameter", "transactionLifetimeLimitSeconds=3")
-_TIMEOUTS: dict[str, Any] = {
-    "socketTimeoutMS": faults.SOCKET_TIMEOUT_MS,
-    "connectTimeoutMS": faults.SOCKET_TIMEOUT_MS,
-}
-
-
-@dataclass(frozen=True)
-class Fault:
-    name: str
-    weight: int
-    inflict: Callable[[Random], None]
-
+_TIMEOUTS: dict[str, Any] = {"socketTimeoutMS": TIMEOUT_MS, "connectTimeoutMS": TIMEOUT_MS}
 
 Stage = tuple[Mirror, list[Fault]]
 
 
 @contextmanager
-def replica_set_source(folder: Path, seed: int) -> Iterator[Stage]:
+def replica_set_source(folder: Path, seed: int, search: OpenSearch) -> Iterator[Stage]:
     with (
         ReplicaSet(
             3,
@@ -52,8 +43,9 @@ def replica_set_source(folder: Path, seed: int) -> Iterator[Stage]:
         ReplicaSet(auth=True) as target,
         Proxy(target.primary()) as proxy,
     ):
-        uris = source.uri(**_TIMEOUTS), target.direct_uri(proxy.address, **_TIMEOUTS)
-        with Mirror(folder, seed, source, target, uris) as mirror:
+        uri = source.uri(**_TIMEOUTS)
+        mongo = Mongo(target, target.direct_uri(proxy.address, **_TIMEOUTS))
+        with running_mirror(folder, seed, source, uri, mongo, search) as mirror:
             yield (
                 mirror,
                 [
@@ -65,13 +57,13 @@ def replica_set_source(folder: Path, seed: int) -> Iterator[Stage]:
                     ),
                     Fault("source primary stepped down", 8, partial(faults.step_down, [source])),
                     Fault("source member killed", 3, partial(faults.kill_member, [source])),
-                    Fault("whole target killed", 3, partial(faults.kill_member, [target])),
+                    Fault("whole target killed", 3, partial(stop, mirror, mongo)),
                 ],
             )
 
 
 @contextmanager
-def sharded_source(folder: Path, seed: int) -> Iterator[Stage]:
+def sharded_source(folder: Path, seed: int, search: OpenSearch) -> Iterator[Stage]:
     with (
         ShardedCluster(oplog_mb=_OPLOG_MB, options=_SOURCE_OPTIONS) as source,
         ReplicaSet(3, election_timeout_ms=_ELECTION_TIMEOUT_MS, auth=True) as target,
@@ -80,8 +72,9 @@ def sharded_source(folder: Path, seed: int) -> Iterator[Stage]:
         source.shard_collection("shop.users", "_id", split_at=[1000])
         source.shard_collection("shop.orders", "_id", split_at=[500, 1000])
         source.shard_collection("shop.accounts", "region", split_at=[1])
-        uris = source.direct_uri(proxy.address, **_TIMEOUTS), target.uri(**_TIMEOUTS)
-        with Mirror(folder, seed, source, target, uris) as mirror:
+        uri = source.direct_uri(proxy.address, **_TIMEOUTS)
+        mongo = Mongo(target, target.uri(**_TIMEOUTS))
+        with running_mirror(folder, seed, source, uri, mongo, search) as mirror:
             yield (
                 mirror,
                 [
