@@ -8,7 +8,8 @@ import pytest
 from harness.leaks import collections_holding, files_holding
 from harness.traffic import HASH_KEY, SECRET
 
-EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.yaml"))
+# Each of the others is run by the tests of its sink.
+EXAMPLES = [Path(__file__).parents[2] / "examples" / name for name in ("mongodb.yaml", "shop.yaml")]
 
 
 @pytest.fixture
