@@ -183,3 +183,17 @@ def test_a_mark_of_a_newer_format_is_refused(mirror, db, sink):
     newer = {"_meta": {"leafcutter": sink.copy("users").mark() | {"format": 2}}}
     sink.server.call("PUT", f"/{sink.name('users')}/_mapping", newer)
     assert "newer Leafcutter" in mirror.command("run", "--once").expect(1).stderr
+
+
+def test_a_closed_index_is_waited_for_and_not_replaced(mirror, db, sink):
+    fill(db.users)
+    mirror.run_once()
+    (index,) = sink.indexes()
+    sink.server.call("POST", f"/{index}/_close")
+    fill(db.users, [10])
+    once = mirror.spawn("run", "--once")
+    once.wait_for_log("open the index")
+    sink.server.call("POST", f"/{index}/_open")
+    assert once.wait() == 0
+    assert list(sink.indexes()) == [index]
+    mirror.assert_equal("users")

@@ -143,3 +143,14 @@ def test_the_example_finds_a_misspelt_word_and_a_phrase(leafcutter, source, sink
     finally:
         products.drop()
         sink.server.drop("products")
+
+
+def test_an_empty_index_that_was_made_beforehand_keeps_its_mappings(mirror, db, sink):
+    mappings = {"_meta": {"team": "search"}, "properties": {"n": {"type": "short"}}}
+    sink.server.call("PUT", f"/{sink.name('things')}", {"mappings": mappings})
+    db.things.insert_one({"n": 1})
+    mirror.run_once()
+    mirror.assert_equal("things")
+    (index,) = sink.indexes().values()
+    assert index["mappings"]["properties"]["n"] == {"type": "short"}
+    assert index["mappings"]["_meta"]["team"] == "search"
