@@ -9,6 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from harness import oracle
 from harness.waiting import wait_for
 
 pytestmark = pytest.mark.sinks("jsonl")
@@ -125,3 +126,18 @@ def test_a_fifo_is_written_once_it_has_a_reader(mirror, sink):
     assert keys(sink.path.read_bytes()) == list(range(DOCUMENTS))
     assert worker.wait() == 0
     assert not sink.journal.exists()
+
+
+def test_a_pipe_that_nobody_empties_holds_up_no_other_sink_and_misses_nothing(
+    mirror, db, run, make_sink
+):
+    other = make_sink("sqlite")
+    mirror.set_up(sink={"path": "-"}, more_sinks={"other": other.settings()}, memory="1MiB")
+    child = run()
+    wait_until_written(child.stdout)
+    db.users.insert_many({"_id": n, "pad": "x" * 5000} for n in range(DOCUMENTS, 3 * DOCUMENTS))
+    oracle.wait_until_equal(db.users, other.copy("users"))
+
+    missing = set(range(3 * DOCUMENTS))
+    while missing:
+        missing.difference_update(keys(child.stdout.readline()))
