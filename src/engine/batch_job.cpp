@@ -83,11 +83,12 @@ Result<std::vector<std::uint64_t>> park_rejects(const BatchJob& job, std::span<c
 
 /// `parked` are the hashes of those that this batch has parked.
 Result<> unpark_cured(const BatchJob& job, std::span<const Entry> entries,
-                      std::vector<std::uint64_t> parked) {
+                      std::vector<std::uint64_t> parked, bool (*is_due)(const Entry&)) {
   std::ranges::sort(parked);
   std::vector<ParkedKey> cured;
   for (const Entry& entry : entries) {
-    if (entry.may_be_parked && entry.id && !std::ranges::binary_search(parked, entry.hash)) {
+    if (entry.may_be_parked && entry.id && is_due(entry) &&
+        !std::ranges::binary_search(parked, entry.hash)) {
       cured.push_back(key_of(job, entry, Parking::refused));
     }
   }
@@ -108,9 +109,14 @@ Result<std::vector<std::uint64_t>> BatchJob::run(const PreparedBatch& batch) con
     rejects.push_back({at, {Remedy::reject, "the source cannot apply where or pipeline to it"}});
   }
   LC_ASSIGN(auto parked, park_rejects(*this, entries, std::exchange(rejects, {})));
-  // For a log, a reject that lingers is better than lines that come twice.
-  const bool commits_later =
-      settings.role != Role::log && std::ranges::any_of(entries, &Entry::may_be_parked);
+  // A log commits its checkpoint with its lines, so it clears beforehand the keys that a replay
+  // would bring again.
+  const bool is_log = settings.role == Role::log;
+  if (is_log) {
+    LC_TRY(
+        unpark_cured(*this, entries, parked, [](const Entry& entry) { return !entry.is_refresh; }));
+  }
+  const bool commits_later = !is_log && std::ranges::any_of(entries, &Entry::may_be_parked);
 
   Result<bool> committed = false;
   if (!batch.writes.empty()) {
@@ -127,8 +133,11 @@ Result<std::vector<std::uint64_t>> BatchJob::run(const PreparedBatch& batch) con
   for (Reject& reject : rejects) reject.index = batch.entry_of[reject.index];
   LC_ASSIGN(const auto refused, park_rejects(*this, entries, rejects));
   parked.insert(parked.end(), refused.begin(), refused.end());
-  const Result<> cured = unpark_cured(*this, entries, parked);
-  if (settings.role != Role::log) LC_TRY(Result<>(cured));
+  const Result<> cured = unpark_cured(*this, entries, parked, [](const Entry& entry) {
+    return entry.binding->role != Role::log || entry.is_refresh;
+  });
+  // Such a key is still due, which is better than to send the whole batch twice.
+  if (!cured && !is_log) return Failure(cured.error());
   if (checkpoint != nullptr && !*committed) LC_TRY(writer.write({{}, stamp, checkpoint}));
   return parked;
 }

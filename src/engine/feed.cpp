@@ -96,7 +96,7 @@ void Feed::read(Reader& reader, std::vector<const Convoy*> askers) {
     if (!std::exchange(has_read_, true)) log::info("following changes");
     for (Convoy& convoy : convoys_) {
       if (convoy.size() == 0 || convoy.position().precedes(from) ||
-          batch->end.precedes(convoy.position())) {
+          batch->end.time < convoy.position().time) {
         continue;
       }
       if (convoy.has_room() || std::ranges::contains(asked, &convoy)) convoy.sequencer.admit(batch);

@@ -73,9 +73,11 @@ CollectionState resync(const Binding& binding, std::string_view reason) {
 CollectionState inherit(CollectionState state, const CollectionState* before,
                         const SinkConfig& sink, const Binding& binding) {
   if (sink.role != Role::mirror) {
-    // A log's readers must hear of a gap, whatever has become of the collection since.
+    // A log's readers must hear of a gap, whatever has become of the collection since, and a
+    // copy must follow that.
     if (before != nullptr && before->to_begin && !std::exchange(state.to_begin, true)) {
       state.reason = before->reason;
+      state.to_copy = first_copy(binding).to_copy;
     }
     return state;
   }

@@ -17,7 +17,8 @@ SinkRunner::SinkRunner(const Wiring& wiring, std::size_t sink, Convoys& convoys,
       deployment_(found->deployment),
       found_(std::move(found)),
       starting_(wiring.scheduler, wiring.patience, subject_of(settings),
-                [this](Error error) { on_halt(std::move(error)); }) {}
+                [this](Error error) { on_halt(std::move(error)); }),
+      closing_(wiring.scheduler, wiring.patience, subject_of(settings), halt_all_) {}
 
 void SinkRunner::pump(bool is_paused) {
   if (std::exchange(is_paused_, is_paused) != is_paused) {
@@ -26,7 +27,8 @@ void SinkRunner::pump(bool is_paused) {
   if (is_paused) {
     halted_.reset();
     found_ = nullptr;
-    if (starter_) std::exchange(starter_, nullptr)->cancel();
+    if (starter_) starter_->cancel();
+    if (starter_) close(std::move(starter_));
     let_go();
   }
   if (life_) {
@@ -36,7 +38,7 @@ void SinkRunner::pump(bool is_paused) {
     if (phase_ == Phase::leaving) bury();
   } else if (!is_paused && !is_stopped_ && !halted_ && wiring_.scheduler.now() >= next_start_) {
     starting_.revive();
-    if (starting_.is_ready()) start();
+    if (starting_.is_ready() && !closing_.is_busy()) start();
   }
 }
 
@@ -105,7 +107,7 @@ void SinkRunner::lose_history(ClusterTime time) {
 }
 
 void SinkRunner::on_halt(Error error) {
-  starter_ = nullptr;
+  if (starter_) close(std::move(starter_));
   if (error.cause != Cause::target_gone) {
     halted_ = std::move(error);
     return;
@@ -118,17 +120,20 @@ void SinkRunner::on_halt(Error error) {
 void SinkRunner::bury() {
   Outlet& outlet = life_->outlet;
   outlet.pump(true);
-  if (outlet.delivery.is_busy() || outlet.targets.is_busy() || life_->sweeper.is_busy() ||
-      life_->revisitor.is_busy() || life_->bookends.is_busy()) {
+  if (closing_.is_busy() || outlet.delivery.is_busy() || outlet.targets.is_busy() ||
+      life_->sweeper.is_busy() || life_->revisitor.is_busy() || life_->bookends.is_busy()) {
     return;
   }
   if (outlet.halted() && !halted_) on_halt(*outlet.halted());
   next_start_ = std::max(next_start_, outlet.delivery.next_attempt());
   phase_ = Phase::absent;
-  // To close a connection can block.
-  starting_.start(
-      [life = std::move(life_)]() mutable -> Result<> {
-        life.reset();
+  close(std::move(life_));
+}
+
+void SinkRunner::close(std::shared_ptr<void> owner) {
+  closing_.start(
+      [last = std::move(owner)]() mutable -> Result<> {
+        last.reset();
         return {};
       },
       [] {});

@@ -56,7 +56,9 @@ class SinkRunner {
 
   [[nodiscard]] bool is_at_first_attempt() const;
   /// It writes nothing, and has saved all that it will.
-  [[nodiscard]] bool is_at_rest() const { return !life_ && !starting_.is_busy(); }
+  [[nodiscard]] bool is_at_rest() const {
+    return !life_ && !starting_.is_busy() && !closing_.is_busy();
+  }
   [[nodiscard]] bool is_leaving() const { return phase_ == Phase::leaving; }
   [[nodiscard]] bool is_paused() const { return is_paused_; }
   /// Why it needs a person. It stays so until it is paused.
@@ -70,6 +72,8 @@ class SinkRunner {
   void start();
   void on_halt(Error error);
   void bury();
+  /// On another thread, since to close a connection can block.
+  void close(std::shared_ptr<void> owner);
 
   const Wiring& wiring_;
   std::size_t sink_;
@@ -79,6 +83,7 @@ class SinkRunner {
   Deployment deployment_;
   std::shared_ptr<const Survey> found_;  ///< For the first start alone.
   Activity starting_;
+  Activity closing_;
   std::shared_ptr<SinkStarter> starter_;
   std::unique_ptr<Life> life_;
   Phase phase_ = Phase::absent;

@@ -2,6 +2,12 @@
 
 namespace leafcutter::simulation {
 
+Result<> Destination::answer(Instant now) const {
+  if (is_broken) return halt("the disk is broken");
+  if (now < down_until) return retry("the server is down");
+  return {};
+}
+
 Result<std::vector<Reject>> Destination::serve(const Request& request) {
   LC_TRY(admit(request));
   const auto before = plan.kind == SinkKind::fenced ? std::optional(targets) : std::nullopt;

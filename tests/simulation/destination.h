@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "ports/sink.h"
@@ -21,13 +22,16 @@ struct Row {
   }
 };
 
+using Rows = std::array<Row, key_count>;
+
 struct Target {
   std::size_t incarnation = 0;  ///< 0 while it does not exist.
   std::uint64_t epoch = 0;
   std::vector<Namespace> former_names;
   std::string source_uuid;
   std::size_t indexes = 0;
-  std::array<Row, key_count> rows;
+  Rows rows;
+  bool is_hidden = false;  ///< It is being rebuilt, and readers see an older one.
 };
 
 /// A batch on the wire, which outlives the call that sent it.
@@ -54,6 +58,8 @@ class Destination {
 
   explicit Destination(const SinkPlan& sink) : plan(sink) {}
 
+  /// Fails while it is down or broken.
+  [[nodiscard]] Result<> answer(Instant now) const;
   [[nodiscard]] Result<std::vector<Reject>> serve(const Request& request);
   /// Lets one of the delayed requests arrive.
   void deliver_delayed(std::size_t index);
@@ -68,6 +74,11 @@ class Destination {
   std::uint64_t last_number = 0;
   Instant down_until;
   bool is_broken = false;  ///< It needs a person.
+
+  // Of a log.
+  std::set<std::string> messages;  ///< Their ids.
+  std::set<std::size_t> events;    ///< Their places in the oplog.
+  std::string last_stamp;
 
  private:
   [[nodiscard]] Result<> admit(const Request& request);

@@ -58,8 +58,9 @@ TEST(Simulation, AStalledSinkHoldsNoMoreThanTheBudget) {
   };
   for (const std::uint64_t seed : seeds(20)) {
     Site site(seed, bulky);
-    site.destinations.front().down_until = site.world.now + 20s;
     Schedule schedule(site);
+    schedule.follow();
+    site.destinations.front().down_until = site.world.now + 20s;
     schedule.storm(300);
     schedule.conclude();
     ASSERT_EQ(site.world.violation, std::nullopt) << how_to_replay(seed);

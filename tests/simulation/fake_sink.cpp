@@ -20,10 +20,13 @@ class FakeSink::Lane final : public Writer {
 
 Result<SinkFacts> FakeSink::connect(const Owner& /*owner*/) {
   return link_.call([&]() -> Result<SinkFacts> {
+    LC_TRY(destination_.answer(world_.now));
     if (plan_.kind == SinkKind::committing) {
       return SinkFacts{.checkpoint = destination_.checkpoint.list(), .epoch = destination_.epoch};
     }
-    return SinkFacts{.writers = Destination::most_lanes, .fenced = plan_.kind == SinkKind::fenced};
+    return SinkFacts{.writers = Destination::most_lanes,
+                     .fenced = plan_.kind != SinkKind::unfenced,
+                     .rebuilds = plan_.kind == SinkKind::rebuilding};
   });
 }
 
@@ -79,6 +82,23 @@ Result<> FakeSink::build_indexes(const Route& route, std::span<const bson::Owned
       return halt("the target is gone", {}, Cause::target_gone);
     }
     target.indexes = std::max(target.indexes, indexes.size());
+    return {};
+  });
+}
+
+Result<> FakeSink::begin_resync(const Route& route) {
+  return link_.call([&]() -> Result<> {
+    Target& target = target_of(route);
+    log::debug("{}: begin a new {}", plan_.name, route.target);
+    if (!std::exchange(target.is_hidden, true)) target.rows = {};
+    return {};
+  });
+}
+
+Result<> FakeSink::end_resync(const Route& route) {
+  return link_.call([&]() -> Result<> {
+    log::debug("{}: show the new {}", plan_.name, route.target);
+    target_of(route).is_hidden = false;
     return {};
   });
 }
@@ -150,8 +170,7 @@ Result<std::vector<Reject>> FakeSink::write(const Batch& batch, std::size_t lane
   const std::scoped_lock lock(world_.mutex);
   Request request = to_request(batch, lane);
   const auto serve = [&]() -> Result<std::vector<Reject>> {
-    if (destination_.is_broken) return halt("the disk is broken");
-    if (world_.now < destination_.down_until) return retry("the server is down");
+    LC_TRY(destination_.answer(world_.now));
     if (request.items.size() > 1 && world_.dice.one_in(20)) {
       return Failure({Remedy::reject, "too many at once"});
     }

@@ -22,6 +22,8 @@ class FakeSink final : public Sink, public TargetReader {
   std::unique_ptr<Writer> writer(std::size_t lane) override;
   [[nodiscard]] bool copies_indexes() const override { return plan_.kind != SinkKind::committing; }
   Result<> build_indexes(const Route& route, std::span<const bson::OwnedDocument> indexes) override;
+  Result<> begin_resync(const Route& route) override;
+  Result<> end_resync(const Route& route) override;
   TargetReader* reader() override { return this; }
 
   Result<KeyPage> keys(const Route& route, const std::string& from, std::size_t limit,

@@ -27,16 +27,42 @@ bool passes(bson::Document document, bson::Document stages) {
 
 NameView view_of(Name name) { return {names[name].database, names[name].collection}; }
 
+/// As much of the server's event as a log's reader looks at.
+bson::OwnedDocument raw_event(const Event& event, const OplogEntry& entry) {
+  constexpr std::array types{"insert", "update", "replace", "delete", "",
+                             "",       "",       "drop",    "rename", ""};
+  bson::Builder raw;
+  raw.open("_id").text("_data", event.token).close();
+  raw.text("operationType", types.at(static_cast<std::size_t>(entry.operation)));
+  raw.timestamp("clusterTime", entry.time.ticks).date("wallTime", event.wall_time);
+  return raw.open("ns")
+      .text("db", event.name.database)
+      .text("coll", event.name.collection)
+      .finish();
+}
+
 }  // namespace
 
 class FakeSource::Stream final : public ChangeStream {
  public:
-  Stream(const FakeSource& source, ClusterTime time)
+  Stream(FakeSource& source, ClusterTime time)
       : source_(source), cluster_(source.cluster_), cursor_{time} {}
+  ~Stream() override {
+    World& world = source_.link_.world();
+    const std::scoped_lock lock(world.mutex);
+    source_.open_streams_ -= is_open_ ? 1 : 0;
+  }
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
 
   Result<EventBatch> read(std::size_t limit, Duration wait) override {
     Cursor moved = cursor_;
-    auto batch = source_.link_.call([&] { return serve(moved, limit, wait); });
+    auto batch = source_.link_.call([&] {
+      if (!std::exchange(is_open_, true) && ++source_.open_streams_ > 2) {
+        source_.link_.world().fail("it has opened a third stream");
+      }
+      return serve(moved, limit, wait);
+    });
     if (batch) cursor_ = moved;
     return batch;
   }
@@ -86,18 +112,20 @@ class FakeSource::Stream final : public ChangeStream {
   }
 
   Event to_event(std::size_t index, Buffers& buffers) const {
-    constexpr std::size_t envelope_bytes = 300;
+    constexpr std::size_t envelope_bytes = 150;
     buffers.bytes += envelope_bytes;
     const OplogEntry& entry = cluster_.oplog()[index];
     Event event{.operation = entry.operation,
                 .time = entry.time,
                 .token = keep(buffers, fmt::format("{:08X}", index)),
-                .wall_time = WallTime(Duration(entry.time.ticks)),
+                .wall_time = WallTime(Duration(index)),
                 .name = view_of(entry.name),
                 .uuid = keep(buffers, entry.uuid)};
     if (entry.operation == Operation::rename) event.new_name = view_of(entry.new_name);
     if (entry.operation == Operation::drop_database) event.name.collection = {};
+    event.raw = bson::Document(keep(buffers, raw_event(event, entry).view().bytes()));
     if (entry.version == 0) return event;
+    event.is_in_transaction = true;
     const bson::Document document = cluster_.document(entry.version);
     event.id = {document["_id"].type, keep(buffers, document["_id"].bytes)};
     if (entry.operation == Operation::insert || entry.operation == Operation::replace) {
@@ -106,9 +134,10 @@ class FakeSource::Stream final : public ChangeStream {
     return event;
   }
 
-  const FakeSource& source_;
+  FakeSource& source_;
   const Cluster& cluster_;
   Cursor cursor_;
+  bool is_open_ = false;
 };
 
 Result<Deployment> FakeSource::identify() {

@@ -42,6 +42,7 @@ class FakeSource final : public Source {
   const Cluster& cluster_;
   const Config& config_;
   bool is_sharded_;
+  std::size_t open_streams_ = 0;
 };
 
 }  // namespace leafcutter::simulation

@@ -21,6 +21,7 @@ class Model {
   }
 
   [[nodiscard]] bool filters() const { return least_rank_ > 0; }
+  [[nodiscard]] bool passes(const Version& version) const { return version.rank >= least_rank_; }
   [[nodiscard]] const Row& row(Key key) const { return destination_.targets[name_].rows[key]; }
 
   [[nodiscard]] const ParkedKey* parked(Key key, bool as_doubt = false) const {
@@ -110,7 +111,11 @@ void judge_copy(Site& site, const Destination& destination) {
     if (parked == nullptr && !model.is_right(key)) site.world.fail("{}", model.describe(key));
   });
   for (Name name = 0; name < names.size(); ++name) {
+    if (site.scenario.watches(name) && destination.targets[name].is_hidden) {
+      site.world.fail("the new {} is never shown in {}", names[name].text(), destination.plan.name);
+    }
     if (site.scenario.watches(name) && destination.plan.kind != SinkKind::committing &&
+        !destination.plan.is_log() &&
         destination.targets[name].indexes < site.cluster.table(name).indexes) {
       site.world.fail("{} lacks an index in {}", names[name].text(), destination.plan.name);
     }
@@ -123,6 +128,21 @@ void judge_rejects(Site& site, const Destination& destination) {
       site.world.fail("{}, and is parked without cause", model.describe(key));
     }
   });
+}
+
+void judge_events(Site& site, const Destination& destination, ClusterTime since) {
+  const std::vector<OplogEntry>& oplog = site.cluster.oplog();
+  for (std::size_t place = 0; place < oplog.size(); ++place) {
+    const OplogEntry& entry = oplog[place];
+    if (entry.version == 0 || entry.time <= since || !site.scenario.watches(entry.name) ||
+        site.scenario.bad_document_odds != 0 || destination.events.contains(place)) {
+      continue;
+    }
+    const Model model(site, destination, entry.name);
+    if (entry.operation != Operation::insert || model.passes(site.cluster.version(entry.version))) {
+      site.world.fail("{} has missed event {}", destination.plan.name, place);
+    }
+  }
 }
 
 void judge_last_versions(Site& site, const Destination& destination, ClusterTime since) {

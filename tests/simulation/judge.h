@@ -19,4 +19,7 @@ void judge_rejects(Site& site, const Destination& destination);
 /// carried whole.
 void judge_last_versions(Site& site, const Destination& destination, ClusterTime since);
 
+/// A log has every change made after `since`, but for the inserts that its filter turns away.
+void judge_events(Site& site, const Destination& destination, ClusterTime since);
+
 }  // namespace leafcutter::simulation

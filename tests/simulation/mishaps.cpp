@@ -8,6 +8,11 @@ void Mishaps::strike_running() {
   if (dice_.one_in(400)) {
     any_destination().down_until = site_.world.now + Duration(dice_.below(4000));
   }
+  if (dice_.one_in(300)) {
+    const std::string& sink = any_destination().plan.name;
+    if (site_.state.paused.erase(sink) == 0) site_.state.paused.insert(sink);
+    log::debug("mishap: {} is paused or resumed", sink);
+  }
   if (dice_.one_in(1500)) any_destination().is_broken = true;
   if (scenario_.forgets && dice_.one_in(600)) roll_oplog_over();
   if (scenario_.meddles && dice_.one_in(150)) meddle();
@@ -36,6 +41,10 @@ void Mishaps::lose_state() {
   site_.world.now += 1min;
   site_.deliver_all_delayed();
   site_.state = {};
+  for (Destination& destination : site_.destinations) {
+    // Nothing tells a webhook's past, so its receiver starts afresh too.
+    if (destination.plan.kind == SinkKind::webhook) destination.targets = {};
+  }
   needs_start_up_ = true;
 }
 
@@ -67,6 +76,7 @@ void Mishaps::meddle() {
     log::debug("mishap: a resync of {} is asked for", sink);
     return site_.state.request({sink, dice_.one_in(2) ? std::optional(names[name]) : std::nullopt});
   }
+  if (destination.plan.is_log()) return;
   if (dice_.one_in(3)) {
     log::debug("mishap: {} is removed from {}", names[name].collection, sink);
     target = {};

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "engine/engine.h"
+#include "simulation/fake_log.h"
 #include "simulation/fake_sink.h"
 #include "simulation/fake_source.h"
 #include "simulation/site.h"
@@ -26,7 +27,9 @@ struct Process {
   }
 
   [[nodiscard]] Result<std::unique_ptr<Sink>> open_sink(std::size_t sink) {
-    return std::make_unique<FakeSink>(link, *destinations.at(sink));
+    Destination& destination = *destinations.at(sink);
+    if (destination.plan.is_log()) return std::make_unique<FakeLog>(link, destination);
+    return std::make_unique<FakeSink>(link, destination);
   }
 
   [[nodiscard]] Result<> start(bool once) {

@@ -11,7 +11,8 @@ bson::OwnedDocument rank_from(std::size_t least) {
 
 SinkPlan draw_sink(Dice& dice, std::size_t number) {
   SinkPlan sink{.name = "s" + std::to_string(number),
-                .kind = dice.pick({SinkKind::fenced, SinkKind::committing, SinkKind::unfenced}),
+                .kind = dice.pick({SinkKind::fenced, SinkKind::committing, SinkKind::unfenced,
+                                   SinkKind::rebuilding, SinkKind::file, SinkKind::webhook}),
                 .deletes = dice.pick(
                     {Deletes::hard, Deletes::hard, Deletes::hard, Deletes::soft, Deletes::ignore}),
                 .on_drop = dice.one_in(5) ? OnDrop::keep : OnDrop::mirror,
@@ -19,7 +20,12 @@ SinkPlan draw_sink(Dice& dice, std::size_t number) {
                           .bytes = dice.pick<std::size_t>({300, mebibyte, mebibyte}),
                           .linger = Duration(dice.one_in(5) ? 200 : 0)},
                 .filters_users = dice.one_in(6)};
-  sink.has_unique_index = !sink.retains() && sink.kind != SinkKind::unfenced && dice.one_in(3);
+  if (sink.is_log() || sink.kind == SinkKind::rebuilding) {
+    sink.deletes = Deletes::hard;
+    sink.on_drop = OnDrop::mirror;
+  } else {
+    sink.has_unique_index = !sink.retains() && sink.kind != SinkKind::unfenced && dice.one_in(3);
+  }
   return sink;
 }
 
@@ -73,6 +79,7 @@ Config Scenario::config() const {
   for (const SinkPlan& plan : sinks) {
     if (!plan.is_in_file) continue;
     SinkConfig sink{.name = plan.name,
+                    .role = plan.is_log() ? Role::log : Role::mirror,
                     .target = "{db}.{collection}",
                     .deletes = plan.deletes,
                     .on_drop = plan.on_drop,

@@ -13,6 +13,9 @@ enum class SinkKind : std::uint8_t {
   fenced,      ///< Like a replica set: several writers, a transaction for each batch.
   committing,  ///< Like SQLite: one writer, and the checkpoint with the data.
   unfenced,    ///< Like a standalone server: a batch can land in part, or late.
+  rebuilding,  ///< Like a search index: a resync builds a new one beside the one that is shown.
+  file,        ///< A log that commits the checkpoint with its lines.
+  webhook,     ///< A log that does not, and refuses some events.
 };
 
 struct SinkPlan {
@@ -25,6 +28,10 @@ struct SinkPlan {
   bool filters_users = false;  ///< With a `where` of its own.
   bool is_in_file = true;
 
+  [[nodiscard]] bool commits() const {
+    return kind == SinkKind::committing || kind == SinkKind::file;
+  }
+  [[nodiscard]] bool is_log() const { return kind == SinkKind::file || kind == SinkKind::webhook; }
   [[nodiscard]] bool retains() const { return deletes != Deletes::hard || on_drop == OnDrop::keep; }
 };
 

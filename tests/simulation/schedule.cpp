@@ -27,13 +27,15 @@ Schedule::Schedule(Site& site)
 template <class Visit>
 void Schedule::for_each_working_sink(Visit visit) {
   for (Destination& destination : site_.destinations) {
-    if (destination.plan.is_in_file && !destination.is_broken) visit(destination);
+    if (destination.plan.is_in_file && !destination.is_broken && !is_away(destination))
+      visit(destination);
   }
 }
 
 template <class IsDone>
 void Schedule::run_until(std::string_view goal, IsDone is_done) {
-  const Instant deadline = world_.now + 30s + 200ms * std::ssize(site_.cluster.oplog());
+  const Instant deadline =
+      world_.now + 30s + 200ms * std::ssize(site_.cluster.oplog()) * std::ssize(site_.destinations);
   for (std::size_t steps = 0; is_running() && !(steps % 8 == 0 && is_done()); ++steps) {
     if (world_.now > deadline) world_.fail("it does not {}", goal);
     step();
@@ -68,7 +70,9 @@ void Schedule::storm(std::size_t steps) {
 void Schedule::conclude() {
   world_.odds = {};
   is_writing_ = false;
+  site_.state.paused.clear();
   if (!is_once_ && !is_draining_) lull();
+  for (Destination& destination : site_.destinations) destination.down_until = {};
   if (process_) process_->link.kill();
   bury();
   site_.deliver_all_delayed();
@@ -76,6 +80,8 @@ void Schedule::conclude() {
   for_each_working_sink([&](const Destination& destination) {
     judge_copy(site_, destination);
     if (!site_.scenario.is_plain() || world_.violation) return;
+    // A refused event stays on record if a later one of its key was in the same batch.
+    if (destination.plan.is_log()) return judge_events(site_, destination, *first_started_at_);
     judge_last_versions(site_, destination, *first_started_at_);
     if (destination.plan.deletes == Deletes::hard) judge_rejects(site_, destination);
   });
@@ -99,15 +105,37 @@ void Schedule::follow() {
   lull();
 }
 
+void Schedule::write_and_catch_up(std::size_t steps) {
+  world_.odds = site_.scenario.odds;
+  is_writing_ = true;
+  for (; steps > 0; --steps) {
+    site_.traffic.act();
+    step();
+  }
+  lull();
+}
+
+void Schedule::await_one_convoy() {
+  run_until("bring its sinks together", [&] {
+    return std::ranges::contains(process_->engine->convoys(), process_->config.sinks.size(),
+                                 &Convoy::size);
+  });
+}
+
 bool Schedule::is_running() const {
   return !world_.violation && process_ && process_->engine && !process_->link.is_dead() &&
          !process_->engine->outcome();
 }
 
-bool Schedule::is_halted(const Destination& destination) const {
-  const auto runner = std::ranges::find(process_->engine->runners(), destination.plan.name,
-                                        [](const SinkRunner& each) { return each.settings.name; });
-  return runner->halted().has_value();
+/// For good, as far as anyone can wait.
+bool Schedule::is_away(const Destination& destination) const {
+  return destination.down_until > world_.now + 10s ||
+         site_.state.paused.contains(destination.plan.name);
+}
+
+const SinkRunner& Schedule::runner_of(const Destination& destination) const {
+  return *std::ranges::find(process_->engine->runners(), destination.plan.name,
+                            [](const SinkRunner& each) { return each.settings.name; });
 }
 
 void Schedule::meanwhile() {
@@ -133,7 +161,14 @@ void Schedule::launch(bool once) {
     return;
   }
   const auto has_started = [](const SinkRunner& runner) { return runner.lives() > 0; };
-  run_until("start", [&] { return std::ranges::all_of(process_->engine->runners(), has_started); });
+  run_until("start", [&] {
+    bool have_started = true;
+    for_each_working_sink([&](const Destination& destination) {
+      have_started =
+          have_started && (has_started(runner_of(destination)) || runner_of(destination).halted());
+    });
+    return have_started;
+  });
   if (!std::ranges::all_of(process_->engine->runners(), has_started)) return;
   mishaps_.note_start_up();
   if (!first_started_at_) first_started_at_ = site_.cluster.now();
@@ -153,7 +188,8 @@ void Schedule::step() {
   // The size of a reply is known only once it has come.
   std::size_t held = 0;
   for (const Convoy& convoy : engine.convoys()) held += convoy.budget.held();
-  if (held > site_.scenario.memory + 2 * reply_bytes(process_->config)) {
+  if (held >
+      site_.scenario.memory + (1 + engine.convoys().size()) * reply_bytes(process_->config)) {
     world_.fail("it holds {} bytes, with a budget of {}", held, site_.scenario.memory);
   }
 }
@@ -168,7 +204,9 @@ void Schedule::bury() {
       judge_outcome(outcome.error());
     } else if (is_once_ && !is_draining_) {
       for_each_working_sink([&](const Destination& destination) {
-        if (site_.checkpoint_of(destination)->position.covers(process_->started_at)) return;
+        if (runner_of(destination).is_paused() ||
+            site_.checkpoint_of(destination)->position.covers(process_->started_at))
+          return;
         world_.fail("once ended before {} had caught up", destination.plan.name);
       });
     }
@@ -219,8 +257,10 @@ void Schedule::lull() {
   run_until("catch up", [&] {
     bool has_caught_up = true;
     for_each_working_sink([&](const Destination& destination) {
-      if (is_halted(destination)) return;
-      const Checkpoint saved = *site_.checkpoint_of(destination);
+      const SinkRunner& runner = runner_of(destination);
+      if (runner.halted()) return;
+      has_caught_up = has_caught_up && runner.life() != nullptr;
+      const Checkpoint saved = site_.checkpoint_of(destination).value_or(Checkpoint());
       has_caught_up = has_caught_up && saved.position.time == site_.cluster.now() &&
                       std::ranges::all_of(saved.collections,
                                           [](const auto& each) { return each.second.is_whole(); });

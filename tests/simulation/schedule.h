@@ -26,11 +26,15 @@ class Schedule {
 
   /// Starts a process, and lets it catch up. It then runs beside any other's port calls.
   void follow();
+  /// Then every sink that is not down or paused must be right.
+  void write_and_catch_up(std::size_t steps);
+  void await_one_convoy();
   void set_writing(bool is_writing) { is_writing_ = is_writing; }
 
  private:
   [[nodiscard]] bool is_running() const;
-  [[nodiscard]] bool is_halted(const Destination& destination) const;
+  [[nodiscard]] bool is_away(const Destination& destination) const;
+  [[nodiscard]] const SinkRunner& runner_of(const Destination& destination) const;
   template <class Visit>
   void for_each_working_sink(Visit visit);
 

@@ -20,9 +20,8 @@ struct Site {
 
   /// What the sink would resume from.
   [[nodiscard]] std::optional<Checkpoint> checkpoint_of(const Destination& destination) {
-    const Records& records = destination.plan.kind == SinkKind::committing
-                                 ? destination.checkpoint
-                                 : state.checkpoints[destination.plan.name];
+    const Records& records = destination.plan.commits() ? destination.checkpoint
+                                                        : state.checkpoints[destination.plan.name];
     return decode_checkpoint(records.list()).value();
   }
 

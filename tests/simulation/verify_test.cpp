@@ -30,7 +30,8 @@ Findings plant_differences(Site& site, Key first_key) {
   Findings planted;
   for (Destination& destination : site.destinations) {
     const SinkPlan& plan = destination.plan;
-    if (!plan.is_in_file || plan.deletes == Deletes::ignore || plan.on_drop == OnDrop::keep)
+    if (!plan.is_in_file || plan.is_log() || plan.deletes == Deletes::ignore ||
+        plan.on_drop == OnDrop::keep)
       continue;
     for (const Name name : {users, orders, logs_a}) {
       const Key key = site.world.dice.between(first_key, key_count - 1);

@@ -191,13 +191,21 @@ TEST(Config, AMistakeIsNamedWithItsLineAndRemedy) {
 
 TEST(Config, WhatIsNotBuiltIsRefusedAsSuch) {
   expect_refusals(as_it_is, {{on_line_4("http: 127.0.0.1:9464"), "this version has no HTTP"},
-                             {on_line_4("state: redis://cache"), "this version has no redis"},
-                             {on_line_4("state: ${URI}"), "this version has no mongodb"},
                              {in_source("reader: oplog"), "this version has no oplog"},
-                             {in_source("match: {a: 1}"), R"(this version has no "match")"},
                              {in_source("type: kafka"), "this version has no Kafka"},
-                             {in_sink("images: true"), R"(this version has no "images")"},
-                             {as_sinks("a: {url: b, type: redis}"), "this version has no redis"}});
+                             {as_sinks("a: {type: kafka}"), "this version has no kafka"}});
+}
+
+TEST(Config, WhatIsForLogsIsRefusedElsewhere) {
+  expect_refusals(as_it_is, {{in_source("match: {a: 1}"), "is for logs only"},
+                             {in_source("match: {$or: [{fullDocument.a: 1}]}"), R"(with "where")"},
+                             {in_source("match: {$expr: $fullDocument.a}"), R"(with "where")"},
+                             {in_sink("images: true"), "for sinks that log"},
+                             {as_sinks("a: {type: jsonl, path: a, deletes: soft}"), "use hard"},
+                             {as_sinks("a: {type: jsonl, path: a, format: document, images: true}"),
+                              "no room for images"},
+                             {as_sinks("{a: {type: jsonl, path: a}, b: {type: jsonl, path: ./a}}"),
+                              "write to the same place"}});
 }
 
 TEST(Config, TargetsMustBeLegalAndDistinct) {

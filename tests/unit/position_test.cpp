@@ -1,5 +1,6 @@
 #include "change/position.h"
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 namespace leafcutter {
@@ -22,6 +23,19 @@ TEST(Position, CoversItsOwnTimeOnlyOnceThatIsSettled) {
   EXPECT_FALSE((Position{moment, "B"}.covers(moment)));
   EXPECT_TRUE(Position::after(moment).covers(moment));
   EXPECT_FALSE(Position::after(moment).covers(later));
+}
+
+TEST(Position, TheStemOfATokenEndsBeforeTheKey) {
+  const std::string time = "8267768E5A00000001";
+  const std::string uuid = "5A1004" + std::string(32, 'C');
+  const std::string key = "463C6F7065726174696F6E54797065003C696E736572740004";
+  for (const std::string place : {"29", "2B02", "2C0200", "2D020000"}) {
+    const std::string stem = fmt::format("{}2B042C0100{}6E{}", time, place, uuid);
+    EXPECT_EQ(token_stem(stem + key), stem);
+  }
+  EXPECT_EQ(token_stem(time + "2B042C0100296E14" + key), time + "2B042C0100296E");
+  EXPECT_EQ(token_stem(time + "2B0429296E1404"), time + "2B0429296E");
+  EXPECT_EQ(token_stem(time + "FF"), time + "FF");
 }
 
 TEST(Position, NeverMovesBack) {

@@ -68,7 +68,9 @@ class RandomQueue {
 
  private:
   static BindingRef bind(const std::string& name) {
-    return std::make_shared<const Binding>(Route{.source = {"shop", name}, .target = name});
+    auto binding = std::make_shared<Binding>();
+    binding->route = {.source = {"shop", name}, .target = name};
+    return binding;
   }
 
   void write(Rows& rows, const Binding& binding, bson::Value id,
