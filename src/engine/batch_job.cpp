@@ -13,7 +13,8 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Halves the batch until what does not fit stands alone. Says whether the checkpoint is committed.
-Result<bool> write_isolating(Writer& writer, const Batch& batch, std::size_t offset,
+/// If it `stops`, nothing behind the first reject is written.
+Result<bool> write_isolating(Writer& writer, const Batch& batch, std::size_t offset, bool stops,
                              std::vector<Reject>& rejects) {
   auto written = writer.write(batch);
   if (written) {
@@ -28,8 +29,10 @@ Result<bool> write_isolating(Writer& writer, const Batch& batch, std::size_t off
     return false;
   }
   const std::size_t half = batch.writes.size() / 2;
-  LC_TRY(write_isolating(writer, {batch.writes.first(half), batch.stamp}, offset, rejects));
-  return write_isolating(writer, {batch.writes.subspan(half), batch.stamp}, offset + half, rejects);
+  LC_TRY(write_isolating(writer, {batch.writes.first(half), batch.stamp}, offset, stops, rejects));
+  if (stops && !rejects.empty()) return false;
+  return write_isolating(writer, {batch.writes.subspan(half), batch.stamp}, offset + half, stops,
+                         rejects);
 }
 
 ParkedKey key_of(const BatchJob& job, const Entry& entry, Parking why, std::string reason = {}) {
@@ -69,7 +72,9 @@ Result<std::vector<std::uint64_t>> park_rejects(const BatchJob& job, std::span<c
     parked.push_back(key_of(job, entries[index], why, error.text()));
     if (why == Parking::refused && job.settings.on_reject == OnReject::stop) {
       return halt("stopped at a document of " + describe(parked.back()),
-                  "correct it and start again, or set on_reject: park");
+                  job.settings.role == Role::log
+                      ? "have the receiver accept it and start again, or set on_reject: park"
+                      : "correct it and start again, or set on_reject: park");
     }
     hashes.push_back(entries[index].hash);
   }
@@ -121,7 +126,7 @@ Result<std::vector<std::uint64_t>> BatchJob::run(const PreparedBatch& batch) con
   Result<bool> committed = false;
   if (!batch.writes.empty()) {
     committed = write_isolating(writer, {batch.writes, stamp, commits_later ? nullptr : checkpoint},
-                                0, rejects);
+                                0, is_log && settings.on_reject == OnReject::stop, rejects);
   }
   if (!committed) {
     if (!is_fenced && committed.error().remedy == Remedy::retry) {

@@ -11,14 +11,8 @@ using namespace std::chrono_literals;
 
 constexpr Duration turn_length = 1s;
 
-/// Whether to open a stream anew is cheaper than to read up to there.
-bool is_far_behind(const Reader& reader, const Position& needed) {
-  return needed.time.wall_time() - reader.position().time.wall_time() > 5s;
-}
-
-void bring_to(Reader& reader, const Position& needed) {
-  if (!reader.leads_to(needed) || is_far_behind(reader, needed)) reader.open_at(needed.time);
-}
+// The second stream may overtake the lead by a batch, which is no reason to move that.
+constexpr Duration longest_lead = 3s;
 
 }  // namespace
 
@@ -46,7 +40,10 @@ void Feed::pump_lead() {
     if (lead_.is_open()) lead_.close();
     return;
   }
-  bring_to(lead_, front->position());
+  const ClusterTime time = front->position().time;
+  if (!is_in_step(*front) || time.wall_time() - lead_.position().time.wall_time() > longest_lead) {
+    lead_.open_at(time);
+  }
   std::vector<const Convoy*> askers;
   for (const Convoy& convoy : convoys_) {
     if (convoy.size() > 0 && convoy.has_room() && is_in_step(convoy)) askers.push_back(&convoy);
@@ -58,7 +55,9 @@ void Feed::pump_second() {
   const Instant now = wiring_.scheduler.now();
   if (const Convoy* convoy = lead_.is_open() ? whose_turn() : nullptr) {
     second_is_needed_until_ = now + 2s;
-    bring_to(second_, convoy->position());
+    const Position& needed = convoy->position();
+    if (!second_.leads_to(needed) || second_.position().time < needed.time)
+      second_.open_at(needed.time);
     read(second_, {convoy});
   } else if (second_.is_open() && now >= second_is_needed_until_) {
     second_.close();

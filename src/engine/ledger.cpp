@@ -7,7 +7,8 @@
 
 namespace leafcutter {
 
-Ledger::Ledger(Checkpoint checkpoint) : checkpoint_(std::move(checkpoint)) {
+Ledger::Ledger(Checkpoint checkpoint, bool rebuilds)
+    : checkpoint_(std::move(checkpoint)), rebuilds_(rebuilds) {
   for (const auto& [name, state] : checkpoint_.collections) list_work(name);
 }
 
@@ -26,6 +27,9 @@ void Ledger::start_over(const Namespace& name, CollectionState state) {
 
 void Ledger::set_to_index(const Namespace& name, bool wanted) {
   checkpoint_.collections.at(name).to_index = wanted;
+  if (const auto news = withheld_news_.find(name); !wanted && news != withheld_news_.end()) {
+    news_.push_back(withheld_news_.extract(news).mapped());
+  }
   changed(name);
 }
 
@@ -106,9 +110,9 @@ void Ledger::changed(const Namespace& name) {
 
 void Ledger::progressed(const Namespace& name) {
   if (CollectionState& now = checkpoint_.collections.at(name); now.is_whole()) {
-    news_.push_back(fmt::format("{} {}: {} documents read",
-                                now.reason.empty() ? "copied" : "resynced", name.text(),
-                                now.copied));
+    (rebuilds_ && now.to_index ? withheld_news_[name] : news_.emplace_back()) =
+        fmt::format("{} {}: {} documents read", now.reason.empty() ? "copied" : "resynced",
+                    name.text(), now.copied);
     if (!std::exchange(now.reason, {}).empty()) ++resyncs_ended_;
   }
   changed(name);

@@ -22,7 +22,8 @@ struct LedgerChanges {
 /// doing it early is harmless; work that is done is entered only through marks.
 class Ledger {
  public:
-  explicit Ledger(Checkpoint checkpoint);
+  /// In a sink that `rebuilds`, a copy is news only once readers have it.
+  Ledger(Checkpoint checkpoint, bool rebuilds);
 
   [[nodiscard]] const Checkpoint& checkpoint() const { return checkpoint_; }
   /// Of a collection that it knows.
@@ -66,6 +67,8 @@ class Ledger {
   void progressed(const Namespace& name);
 
   Checkpoint checkpoint_;
+  bool rebuilds_;
+  std::map<Namespace, std::string> withheld_news_;
   std::map<Namespace, std::uint64_t> generations_;
   std::set<Namespace> to_begin_, to_copy_, to_sweep_, to_index_;
   std::set<Namespace> changed_collections_;

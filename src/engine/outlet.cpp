@@ -43,7 +43,7 @@ Outlet::Outlet(const Wiring& wiring, std::size_t place, SinkStart start, Address
       settings(wiring.config.sinks[place]),
       sink(std::move(start.sink)),
       rebuilds(start.rebuilds),
-      ledger(std::move(start.checkpoint)),
+      ledger(std::move(start.checkpoint), rebuilds),
       targets(wiring, place, *sink, start.bindings, ledger, addresses, halter()),
       delivery(wiring, settings, *sink, std::move(start.delivery), ledger, halter(), halt_all),
       source_is_sharded_(start.source_is_sharded),

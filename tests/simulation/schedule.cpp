@@ -112,6 +112,7 @@ void Schedule::write_and_catch_up(std::size_t steps) {
     site_.traffic.act();
     step();
   }
+  is_writing_ = false;
   lull();
 }
 
