@@ -53,15 +53,19 @@ const Outlet* Regrouper::find_hindrance(const Convoy& convoy, Record& record,
                                         Duration elapsed) const {
   const std::vector<Outlet*>& outlets = convoy.outlets();
   // The copy is refused before the stream is, so a sink that is down can leave unnoticed.
-  const bool is_filling = outlets.size() > 1 && !convoy.budget.admits_copy() &&
-                          convoy.sequencer.waiting_bytes() < convoy.budget.held() / 2;
-  if (is_filling) {
+  const MemoryBudget& budget = convoy.budget;
+  const bool is_tight = outlets.size() > 1 && !budget.admits_copy();
+  if (is_tight) {
     const auto stuck = [this](const Outlet* outlet) { return is_stuck(*outlet); };
     const auto first = std::ranges::find_if(outlets, stuck);
     if (first != outlets.end() && !std::ranges::all_of(outlets, stuck)) return *first;
   }
   if (waits_for_the_slow_) return nullptr;
 
+  // Unless it is the source that is slow, to answer lookups.
+  const bool is_filling =
+      is_tight && (convoy.sequencer.waiting_bytes() < budget.held() / 2 ||
+                   (!budget.admits_lookup() && !std::ranges::all_of(outlets, is_idle)));
   const auto is_idle_with_a_copy = [](const Outlet* outlet) {
     return is_idle(outlet) && !outlet->ledger.to_copy().empty();
   };
