@@ -3,9 +3,8 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
-#include "base/log.h"
-#include "base/text.h"
 #include "cli/commands.h"
+#include "cli/output.h"
 #include "config/load.h"
 
 namespace leafcutter::cli {
@@ -71,15 +70,6 @@ void keep_freed_memory_in_one_place() {
   mallopt(M_MMAP_THRESHOLD, 6 * mebibyte);
   mallopt(M_TRIM_THRESHOLD, 16 * mebibyte);
   // NOLINTEND(concurrency-mt-unsafe)
-}
-
-Exit report(const Error& error) {
-  if (error.cause != Cause::bad_input) {
-    log::error("{}", error.text());
-    return Exit::failed;
-  }
-  fmt::println(stderr, "{}", printable(error.text()));
-  return Exit::bad_input;
 }
 
 Exit run_program(int argc, char** argv) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "bson/builder.h"
 #include "bson/json.h"
@@ -34,5 +35,14 @@ void JsonList::add(std::string_view item) {
 }
 
 void JsonList::close() { fmt::print("{}]", is_empty_ ? opening_ : "\n"); }
+
+Exit report(const Error& error) {
+  if (error.cause != Cause::bad_input) {
+    log::error("{}", error.text());
+    return Exit::failed;
+  }
+  fmt::println(stderr, "{}", printable(error.text()));
+  return Exit::bad_input;
+}
 
 }  // namespace leafcutter::cli

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/commands.h"
+
 namespace leafcutter::cli {
 
 /// Prints rows in aligned columns; the first is the heading.
@@ -24,5 +26,8 @@ class JsonList {
   std::string opening_;
   bool is_empty_ = true;
 };
+
+/// Prints the error that ends a command.
+[[nodiscard]] Exit report(const Error& error);
 
 }  // namespace leafcutter::cli

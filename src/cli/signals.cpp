@@ -6,11 +6,13 @@
 #include <thread>
 
 #include "base/log.h"
+#include "cli/output.h"
 
 namespace leafcutter::cli {
 namespace {
 
 std::atomic<bool> stop_requested = false;
+std::atomic<Exit> status_if_cut_short = Exit::done;
 
 }  // namespace
 
@@ -28,7 +30,17 @@ void stop_gracefully_on_signals() {
     const timespec longest_drain{.tv_sec = 19, .tv_nsec = 500'000'000};
     sigtimedwait(&signals, nullptr, &longest_drain);
     log::warning("stopped before all was delivered; the next run goes on from the checkpoint");
-    std::_Exit(0);
+    std::_Exit(static_cast<int>(status_if_cut_short.load()));
+  }).detach();
+}
+
+void note_failure() { status_if_cut_short = Exit::failed; }
+
+void exit_unless_prompt(Error error) {
+  note_failure();
+  std::thread([cause = std::move(error)] {
+    std::this_thread::sleep_for(std::chrono::seconds(5));
+    std::_Exit(static_cast<int>(report(cause)));
   }).detach();
 }
 

@@ -1,5 +1,6 @@
 #include "cli/supervisor.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "base/log.h"
@@ -27,8 +28,12 @@ Result<> run_engine(const Config& config, Store& store, bool once) {
   for (engine.pump(); !engine.outcome(); engine.pump()) {
     display.show(engine.progress());
     scheduler->wait(engine.wake_time());
-    if (is_stop_requested()) engine.drain();
+    if (!is_stop_requested()) continue;
+    engine.drain();
+    const auto is_halted = [](const SinkRunner& runner) { return runner.halted().has_value(); };
+    if (std::ranges::any_of(engine.runners(), is_halted)) note_failure();
   }
+  if (!*engine.outcome() && !is_stop_requested()) exit_unless_prompt(engine.outcome()->error());
   // The scheduler goes first, since its jobs use the engine and the ports.
   scheduler.reset();
   return *engine.outcome();

@@ -88,12 +88,11 @@ Result<std::vector<std::uint64_t>> park_rejects(const BatchJob& job, std::span<c
 
 /// `parked` are the hashes of those that this batch has parked.
 Result<> unpark_cured(const BatchJob& job, std::span<const Entry> entries,
-                      std::vector<std::uint64_t> parked, bool (*is_due)(const Entry&)) {
+                      std::vector<std::uint64_t> parked) {
   std::ranges::sort(parked);
   std::vector<ParkedKey> cured;
   for (const Entry& entry : entries) {
-    if (entry.may_be_parked && entry.id && is_due(entry) &&
-        !std::ranges::binary_search(parked, entry.hash)) {
+    if (entry.may_be_parked && !std::ranges::binary_search(parked, entry.hash)) {
       cured.push_back(key_of(job, entry, Parking::refused));
     }
   }
@@ -114,13 +113,7 @@ Result<std::vector<std::uint64_t>> BatchJob::run(const PreparedBatch& batch) con
     rejects.push_back({at, {Remedy::reject, "the source cannot apply where or pipeline to it"}});
   }
   LC_ASSIGN(auto parked, park_rejects(*this, entries, std::exchange(rejects, {})));
-  // A log commits its checkpoint with its lines, so it clears beforehand the keys that a replay
-  // would bring again.
   const bool is_log = settings.role == Role::log;
-  if (is_log) {
-    LC_TRY(
-        unpark_cured(*this, entries, parked, [](const Entry& entry) { return !entry.is_refresh; }));
-  }
   const bool commits_later = !is_log && std::ranges::any_of(entries, &Entry::may_be_parked);
 
   Result<bool> committed = false;
@@ -138,10 +131,8 @@ Result<std::vector<std::uint64_t>> BatchJob::run(const PreparedBatch& batch) con
   for (Reject& reject : rejects) reject.index = batch.entry_of[reject.index];
   LC_ASSIGN(const auto refused, park_rejects(*this, entries, rejects));
   parked.insert(parked.end(), refused.begin(), refused.end());
-  const Result<> cured = unpark_cured(*this, entries, parked, [](const Entry& entry) {
-    return entry.binding->role != Role::log || entry.is_refresh;
-  });
-  // Such a key is still due, which is better than to send the whole batch twice.
+  const Result<> cured = unpark_cured(*this, entries, parked);
+  // A log's key is then still due, which is better than to send the whole batch twice.
   if (!cured && !is_log) return Failure(cured.error());
   if (checkpoint != nullptr && !*committed) LC_TRY(writer.write({{}, stamp, checkpoint}));
   return parked;

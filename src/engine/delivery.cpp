@@ -94,7 +94,12 @@ void Delivery::begin_round() {
   const auto content =
       std::make_shared<Round>(is_log ? queue_.take_in_order(round_keys_, round_bytes_)
                                      : queue_.take(round_keys_, round_bytes_));
-  for (Entry& entry : content->entries) entry.may_be_parked = setup_.parked.may_hold(entry.hash);
+  for (Entry& entry : content->entries) {
+    // A later event does not make up for one that a log has missed; only a refresh is meant to.
+    const bool cures =
+        !is_log || (entry.change->event == nullptr && entry.change->occasion == nullptr);
+    entry.may_be_parked = cures && setup_.parked.may_hold(entry.hash);
+  }
   round_ = {content, std::move(content->marks), content->completes_step};
   moved_at_ = wiring_.scheduler.now();
   // A log's round is within the limits, so it is one batch.

@@ -11,8 +11,10 @@ using namespace std::chrono_literals;
 
 constexpr Duration turn_length = 1s;
 
-// The second stream may overtake the lead by a batch, which is no reason to move that.
-constexpr Duration longest_lead = 3s;
+/// The second stream may overtake the lead by a batch, which is no reason to move that.
+bool is_far_ahead(const Convoy& convoy, const Reader& lead) {
+  return convoy.position().time.wall_time() - lead.position().time.wall_time() > 3s;
+}
 
 }  // namespace
 
@@ -40,10 +42,7 @@ void Feed::pump_lead() {
     if (lead_.is_open()) lead_.close();
     return;
   }
-  const ClusterTime time = front->position().time;
-  if (!is_in_step(*front) || time.wall_time() - lead_.position().time.wall_time() > longest_lead) {
-    lead_.open_at(time);
-  }
+  if (!is_in_step(*front) || is_far_ahead(*front, lead_)) lead_.open_at(front->position().time);
   std::vector<const Convoy*> askers;
   for (const Convoy& convoy : convoys_) {
     if (convoy.size() > 0 && convoy.has_room() && is_in_step(convoy)) askers.push_back(&convoy);
@@ -66,12 +65,14 @@ void Feed::pump_second() {
 
 Convoy* Feed::whose_turn() {
   const auto is_waiting = [&](const Convoy& convoy) {
-    return convoy.size() > 0 && convoy.has_room() && !is_in_step(convoy);
+    // The lead cannot be moved while the server scans a long oplog for it.
+    return convoy.size() > 0 && convoy.has_room() &&
+           (!is_in_step(convoy) || is_far_ahead(convoy, lead_));
   };
   const Instant now = wiring_.scheduler.now();
   Convoy& current = convoys_[turn_];
   // A stream that was just opened may take some batches to come to anything new.
-  if (is_waiting(current) && (now < turn_ends_ || !turn_began_at_.precedes(current.position()))) {
+  if (is_waiting(current) && (now < turn_ends_ || turn_began_at_ == current.position())) {
     return &current;
   }
   for (std::size_t ahead = 1; ahead <= convoys_.size(); ++ahead) {

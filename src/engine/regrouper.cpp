@@ -79,8 +79,9 @@ const Outlet* Regrouper::find_hindrance(const Convoy& convoy, Record& record,
     record.held_back = std::max(record.held_back - (elapsed + 1ms) / 4, 0ms);
   }
   if (record.held_back < longest_wait || !is_filling) return nullptr;
-  return std::ranges::min(outlets, {},
-                          [](const Outlet* outlet) { return outlet->delivery.durable_step(); });
+  return std::ranges::min(outlets, {}, [](const Outlet* outlet) {
+    return std::pair(outlet->delivery.durable_step(), is_idle(outlet));
+  });
 }
 
 bool Regrouper::is_settled(std::size_t convoy) const {

@@ -27,7 +27,7 @@ SinkPlanner::SinkPlanner(const Config& config, const Survey& found, const SinkSu
   };
   const std::optional<Checkpoint>& stored = found.stored[sink];
   skips_copy_ = stored && stored->is_provisional && !config.source.copies();
-  if (saved_ && !held.is_in_store) {
+  if (saved_ && !held.is_in_store && settings_.role != Role::log) {
     // The sink's own checkpoint has passed rejects that are forgotten now.
     reason_to_start_over_ = state_is_gone;
   } else if (saved_ && is_lost(*saved_)) {
@@ -110,6 +110,8 @@ std::optional<std::string> SinkPlanner::reason_to_resync(const Binding& binding,
   if (target.tenancy == Tenancy::adopted) return "its target holds other data, which is adopted";
   if (reason_to_start_over_) return reason_to_start_over_;
   if (state == nullptr) return state_is_gone;
+  // Nothing else makes a file park a key, and a copy brings those that are forgotten now.
+  if (!held_.is_in_store && !binding.route.stages.empty()) return state_is_gone;
   if (state->rules != binding.route.fingerprint) return "its rules have changed";
   if (!target.outdated.empty()) return target.outdated;
   if (target.epoch < saved_->epoch) return "its target has missed a run";

@@ -155,7 +155,7 @@ Round SinkQueue::take_in_order(std::size_t most_messages, std::size_t most_bytes
                              .hash = change.hash,
                              .change = &change,
                              .counter = taken_ + 1,
-                             .is_refresh = change.event == nullptr && !change.is_copied,
+
                              .is_refused = change.action == Action::refuse});
     last_parcel = round.parcels.back().get();
     completed_before = round.completes_step;

@@ -23,7 +23,6 @@ struct Entry {
   std::uint64_t counter = 0;       ///< Of that change's stamp.
   Guess guess = Guess::different;
   bool is_copied = false;
-  bool is_refresh = false;  ///< For a log.
   bool is_refused = false;
   bool may_be_parked = false;
 

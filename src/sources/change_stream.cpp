@@ -33,13 +33,14 @@ class MongoChangeStream final : public ChangeStream {
       close();
       server_ = best;
     }
+    if (reads_singly_) limit = 1;
     const bool is_opening = cursor_ == 0;
     const Instant began = now();
     auto reply = is_opening ? open(limit) : get_more(limit, wait);
     if (!reply) return recover(std::move(reply).error(), now() - began);
     LC_ASSIGN(EventBatch batch, unpack(*reply, is_opening));
     if (omits_documents_ && !batch.events.empty()) {
-      omits_documents_ = false;
+      omits_documents_ = reads_singly_ = false;
       close();
     }
     if (patient_ && !is_opening && batch.events.empty()) use_timeout_factor(1);
@@ -100,8 +101,10 @@ class MongoChangeStream final : public ChangeStream {
   Result<EventBatch> recover(Error error, Duration waited) {
     cursor_ = 0;
     if (error.code == mongo::code::object_too_large && !omits_documents_) {
-      // A log needs the whole event. For a mirror its key is enough: the document is looked up.
-      omits_documents_ = splits_ || !origin_.feeds_logs;
+      // For a mirror the event's key is enough: the document is looked up. A log needs the whole,
+      // and if one field is too large to split, no other event may go short for it.
+      omits_documents_ = !origin_.feeds_logs || reads_singly_;
+      reads_singly_ = splits_;
       splits_ = origin_.feeds_logs;
       return EventBatch();
     }
@@ -153,6 +156,7 @@ class MongoChangeStream final : public ChangeStream {
   EventAssembler events_;
   bson::OwnedDocument resume_token_;
   bool splits_ = false;  ///< Only once it is needed, since not every server can.
+  bool reads_singly_ = false;
   bool omits_documents_ = false;
 };
 

@@ -123,7 +123,7 @@ class MongoSource final : public Source {
     command.close().open("cursor").int64("batchSize", std::ssize(ids) + 1).close();
     // Else an index that suits `where` may be scanned from end to end.
     command.document("hint", mongo::only_ids());
-    return ask_about_documents(read, [&](const mongo::Queries& queries) {
+    return run_stages(read, [&](const mongo::Queries& queries) {
       return queries.first_batch(command, ids.size());
     });
   }
@@ -138,10 +138,9 @@ class MongoSource final : public Source {
     command.close().close().close().splice(stages).close();
     command.open("cursor").int64("batchSize", std::ssize(documents) + 1).close();
     if (!collation.empty()) command.document("collation", collation.view());
-    return ask_about_documents({{read.name.database, "$cmd.aggregate"}},
-                               [&](const mongo::Queries& queries) {
-                                 return queries.first_batch(command, documents.size());
-                               });
+    return run_stages({{read.name.database, "$cmd.aggregate"}}, [&](const mongo::Queries& queries) {
+      return queries.first_batch(command, documents.size());
+    });
   }
 
   Result<Documents> scan(const Read& read, const KeyRange& range, std::size_t limit) override {
@@ -250,6 +249,15 @@ class MongoSource final : public Source {
 
   Result<Documents> ask(const Read& read, const Question& question) {
     return mongo::halting_on_reject(ask_about_documents(read, question));
+  }
+
+  Result<Documents> run_stages(const Read& read, const Question& question) {
+    constexpr int exceeded_memory_limit = 146;
+    auto reply = ask_about_documents(read, question);
+    // Stages see one document at a time, so this would recur for ever, and hold up every sink.
+    if (!reply && reply.error().code == exceeded_memory_limit)
+      reply.error().remedy = Remedy::reject;
+    return reply;
   }
 
   Result<Documents> ask_about_documents(const Read& read, const Question& question) {
