@@ -56,7 +56,8 @@ def deal(opening: list[Fault], faults: list[Fault], random: Random) -> Iterator[
 def run_phase(stage: Stage, seed: int, seconds: float, limit: float, tally: Tally) -> None:
     mirror, own_faults = stage
     on_sinks = sink_faults(mirror)
-    opening = own_faults + [fault for fault in on_sinks if fault.name not in tally.faults]
+    new_on_sinks = [fault for fault in on_sinks if fault.name not in tally.faults]
+    opening = [fault for fault in own_faults + new_on_sinks if not fault.is_slow]
     random = Random(seed)
     started_at = time.monotonic()
     with (mirror.leafcutter.folder / "faults.log").open("w", buffering=1) as journal:

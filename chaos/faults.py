@@ -27,6 +27,7 @@ class Fault:
     name: str
     weight: int
     inflict: Callable[[Random], None]
+    is_slow: bool = False  # A short run leaves it out.
 
 
 def kill_leafcutter(mirror: Mirror, random: Random) -> None:

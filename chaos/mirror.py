@@ -11,12 +11,13 @@ from pymongo.errors import PyMongoError
 from chaos.logs import AuditFile, Log, Webhook
 from chaos.shop import COLLECTIONS, MEMORY, Shop, persist, rules_of
 from chaos.sinks import Cache, Mongo, Search, Sink, Sqlite, running_cache
+from harness.copies import Copy
 from harness.deployment import Deployment
 from harness.history import History
 from harness.leafcutter import RESYNC_BEGUN, STARTED, Leafcutter
 from harness.leaks import collections_holding, files_holding
 from harness.opensearch import OpenSearch
-from harness.oracle import wait_until_equal
+from harness.oracle import expected_documents, wait_until_equal
 from harness.proxy import ByteProxy
 from harness.receiver import Receiver
 from harness.traffic import HASH_KEY, SECRET
@@ -115,15 +116,10 @@ class Mirror:
         """Pauses the writes until every sink equals the source, and checks the logs' changes."""
         self.shop.writer.stop()
         self.wait_for_delivery(but)
+        for name in COLLECTIONS:
+            takers = [sink for sink in self._all(but) if name in sink.collections]
+            self._wait_until_equal(name, [sink.copy(name) for sink in takers])
         for sink in self._all(but):
-            for name in sink.collections:
-                wait_until_equal(
-                    self.shop.database[name],
-                    sink.copy(name),
-                    rules_of(name),
-                    timeout=PATIENCE_SECONDS,
-                    worker=self.process,
-                )
             if isinstance(sink, Log) and self._history:
                 self._logged_changes[-1] = sink.check(self._history)
         self._check_resyncs()
@@ -151,6 +147,14 @@ class Mirror:
             return sink.has_beacon(key)
 
         wait_for(arrived, f"a write to reach {sink.name}", PATIENCE_SECONDS, (PyMongoError,))
+
+    def _wait_until_equal(self, name: str, copies: list[Copy]) -> None:
+        source, rules = self.shop.database[name], rules_of(name)
+        # The naive rules are slow, so they are applied once for all the copies that are ready.
+        expected = expected_documents(source, rules)
+        for copy in copies:
+            if copy.would_hold(expected) != copy.read():
+                wait_until_equal(source, copy, rules, timeout=PATIENCE_SECONDS, worker=self.process)
 
     def _check_resyncs(self) -> None:
         """One that nothing called for could have mended a loss before a comparison saw it."""

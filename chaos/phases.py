@@ -69,8 +69,8 @@ def sharded_source(folder: Path, seed: int, search: OpenSearch) -> Iterator[Stag
         ReplicaSet(3, election_timeout_ms=_ELECTION_TIMEOUT_MS, auth=True) as target,
         Proxy(source.mongos) as proxy,
     ):
-        source.shard_collection("shop.users", "_id", split_at=[1000])
-        source.shard_collection("shop.orders", "_id", split_at=[500, 1000])
+        source.shard_collection("shop.users", "_id", split_at=[200])
+        source.shard_collection("shop.orders", "_id", split_at=[100, 200])
         source.shard_collection("shop.accounts", "region", split_at=[1])
         uri = source.direct_uri(proxy.address, **_TIMEOUTS)
         mongo = Mongo(target, target.uri(**_TIMEOUTS))

@@ -84,7 +84,7 @@ def sink_faults(mirror: Mirror) -> list[Fault]:
     return [
         *_on_connections("OpenSearch", mirror.search),
         *_on_connections("Redis", mirror.cache),
-        Fault("OpenSearch down", 1, partial(stop, mirror, mirror.search)),
+        Fault("OpenSearch down", 2, partial(stop, mirror, mirror.search), is_slow=True),
         Fault("Redis down", 2, partial(stop, mirror, mirror.cache)),
         Fault("Redis back at an old snapshot", 3, partial(restore_old_snapshot, mirror)),
         Fault("SQLite locked", 2, partial(stop, mirror, mirror.sqlite)),

@@ -1,15 +1,23 @@
-"""A short run of `./dev chaos`."""
+"""Short runs of `./dev chaos`."""
 
+import os
 import sys
 from pathlib import Path
+
+import pytest
 
 from harness.process import Process
 from harness.waiting import wait_for
 
+# However short its time, it deals one fault of each kind that is not slow.
+RUNS = {"faults": ["0.1"]}
+if os.environ.get("EVERY_CASE"):
+    RUNS["outages"] = ["--outages", "2"]
 
-def test_nothing_is_lost_revived_or_leaked_under_every_kind_of_fault(tmp_path):
-    # However short its time, it deals one fault of each kind.
-    command = [sys.executable, "-m", "chaos", "0.1"]
+
+@pytest.mark.parametrize("run", RUNS)
+def test_nothing_is_lost_revived_or_leaked(tmp_path, run):
+    command = [sys.executable, "-m", "chaos", *RUNS[run]]
     chaos = Process(command, tmp_path / "chaos.log", folder=Path(__file__).parents[2])
     try:
         wait_for(lambda: not chaos.running, "the run to end", 900)
