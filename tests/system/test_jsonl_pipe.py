@@ -141,3 +141,16 @@ def test_a_pipe_that_nobody_empties_holds_up_no_other_sink_and_misses_nothing(
     missing = set(range(3 * DOCUMENTS))
     while missing:
         missing.difference_update(keys(child.stdout.readline()))
+
+
+def test_a_full_pipe_does_not_hide_an_error_that_ends_the_run(source, run):
+    child = run()
+    wait_until_written(child.stdout)
+    admin = source.client.admin
+    unauthorized = {"failCommands": ["getMore"], "errorCode": 13, "appName": "leafcutter"}
+    admin.command("configureFailPoint", "failCommand", mode="alwaysOn", data=unauthorized)
+    try:
+        assert child.wait(60) == 1
+    finally:
+        admin.command("configureFailPoint", "failCommand", mode="off")
+    assert b"error source" in child.stderr.read()

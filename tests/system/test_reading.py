@@ -160,3 +160,10 @@ def test_reading_goes_on_after_a_passing_failure(mirror, db, source, failure):
                 worker.wait_for_log("retrying")
     mirror.wait_until_equal("users")
     assert "resync" not in worker.log
+
+
+def test_a_document_on_which_the_stages_run_out_of_memory_stops_no_other(mirror, db, sink):
+    db.users.insert_many([{"_id": 1, "n": 2_000_000_000}, {"_id": 2, "n": 1}])
+    mirror.set_up({"users": {"pipeline": [{"$set": {"all": {"$range": [0, "$n"]}}}]}})
+    mirror.command("run", "--once").expect(3)
+    assert list(sink.documents("users")) == [2]

@@ -19,7 +19,9 @@ class SecuredCluster(ShardedCluster):
         self._key = ["--keyFile", str(key_file)]
         super().__init__(options=self._key)
         at_once = ["--setParameter", "reshardingMinimumOperationDurationMillis=0"]
-        self.config_server = ReplicaSet(config_server=True, options=[*self._key, *at_once])
+        patiently = ["--setParameter", "reshardingCriticalSectionTimeoutMillis=120000"]
+        options = [*self._key, *at_once, *patiently]
+        self.config_server = ReplicaSet(config_server=True, options=options)
 
     def _start(self):
         super()._start()
@@ -180,7 +182,7 @@ def test_resharded_source_is_followed_under_the_same_rules(deployment, outward):
     assert not outward.leaks(SECRET)
 
 
-def test_exclusions_outlast_a_rename_and_a_resharding_while_stopped(deployment, outward):
+def test_exclusions_outlast_a_rename_and_a_resharding_while_stopped(deployment, outward, make_sink):
     db = outward.db
     deployment.shard_collection(db.users.full_name, "_id")
     fill(db.users, range(200), password=SECRET)
@@ -189,9 +191,19 @@ def test_exclusions_outlast_a_rename_and_a_resharding_while_stopped(deployment, 
 
     db.users.rename("people")
     reshard(deployment, db.people)
+
+    # Also in a sink that is added now, while those that knew the old name tell it nothing.
+    outward.command("pause").expect(0)
+    added = make_sink("sqlite")
+    outward.add_sink("added", added)
+    outward.set_up({"*": {}, "users": {"exclude": ["password"]}})
+    outward.run_once()
+    assert set(added.documents("people")) == set(range(200))
+    assert not outward.leaks(SECRET)
+
+    outward.command("resume").expect(0)
     fill(db.people, [200], password=SECRET)
     outward.run_once()
-
     assert set(outward.sink.documents("people")) == set(range(201))
     assert not outward.leaks(SECRET)
 

@@ -20,6 +20,10 @@ class WideMirror(Mirror):
         self._others = dict(others)
         super().__init__(folder, source_uri, db, first)
 
+    def add_sink(self, name: str, sink: Sink) -> None:
+        """From the next set_up() on."""
+        self._others[name] = sink
+
     def set_up(self, collections: Entries | None = None, **top_level: Any) -> None:
         more_sinks = {name: sink.settings() for name, sink in self._others.items()}
         super().set_up(collections, more_sinks=more_sinks, **top_level)
