@@ -53,6 +53,37 @@ def test_a_request_that_is_too_large_is_split_and_only_a_giant_is_parked(mirror,
     assert set(sink.documents("users")) == set(range(40))
 
 
+@pytest.mark.parametrize("stage", ["coordinating", "primary"])
+def test_a_429_for_the_size_alone_is_split_and_only_a_giant_is_parked(
+    mirror, db, sink, gateway, stage
+):
+    # What others have in flight, which passes.
+    pressures = [10_000]
+
+    def limit_pressure(request):
+        others = pressures.pop() if request.is_bulk and pressures else 0
+        if others + len(request.body) <= 10_000:
+            return gateway.forward(request)
+        reason = (
+            f"rejected execution of {stage} operation [coordinating_and_primary_bytes={others}, "
+            f"replica_bytes=0, all_bytes={others}, {stage}_operation_bytes={len(request.body)}, "
+            "max_coordinating_and_primary_bytes=10000]"
+        )
+        status, body = error(429, "rejected_execution_exception", reason)
+        if stage == "coordinating":
+            return status, body
+        items = [{"index": {"status": status} | json.loads(body)}] * request.body.count(b'"_index"')
+        return 200, json.dumps({"errors": True, "items": items}).encode()
+
+    gateway.treat = limit_pressure
+    fill(db.users, [0])
+    mirror.run_once()
+    fill(db.users, range(1, 40), pad="x" * 1000)
+    fill(db.users, [40], pad="x" * 20_000)
+    assert "indexing pressure" in mirror.command("run", "--once").expect(3).stderr
+    assert set(sink.documents("users")) == set(range(40))
+
+
 @pytest.mark.parametrize("block", ["read_only_allow_delete", "write"], ids=["full disk", "frozen"])
 def test_a_blocked_index_is_waited_for(mirror, db, sink, gateway, block):
     fill(db.users)

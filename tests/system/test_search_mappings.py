@@ -154,3 +154,32 @@ def test_an_empty_index_that_was_made_beforehand_keeps_its_mappings(mirror, db, 
     (index,) = sink.indexes().values()
     assert index["mappings"]["properties"]["n"] == {"type": "short"}
     assert index["mappings"]["_meta"]["team"] == "search"
+
+
+def test_an_empty_index_that_was_made_beforehand_gets_the_defaults_beneath_its_own(
+    mirror, db, sink
+):
+    def template(name):
+        return {name: {"match": f"*_{name}", "mapping": {"type": "keyword"}}}
+
+    own = {
+        "settings": {"number_of_shards": 2, "mapping.depth.limit": 30},
+        "mappings": {"dynamic_templates": [template("code")]},
+    }
+    sink.server.call("PUT", f"/{sink.name('things')}", own)
+    first = {"price": 10, "note": "2020-01-01", "sku_code": "A b"}
+    mirror.set_up(sink={"deletes": "soft"})
+    insert_in_turn(mirror, db, [first, {"price": 10.75, "note": "soon"}])
+    mirror.run_once()
+    assert sink.server.search(sink.name("things"), {"range": {"price": {"gt": 10}}}) == ["1"]
+
+    mirror.set_up(sink={"deletes": "soft", "mappings": {"dynamic_templates": [template("tag")]}})
+    mirror.run_once()
+    db.things.insert_one({"a_tag": "A b", "a_code": "A b", "n": 1})
+    mirror.run_once()
+    (index,) = sink.indexes().values()
+    types = {name: each["type"] for name, each in index["mappings"]["properties"].items()}
+    assert [types[name] for name in ("sku_code", "a_code", "a_tag")] == 3 * ["keyword"]
+    assert types["n"] == "double"
+    assert index["settings"]["index.mapping.depth.limit"] == "30"
+    assert index["settings"]["index.mapping.total_fields.limit"] == "10000"

@@ -99,7 +99,7 @@ def test_a_new_index_that_is_deleted_is_built_again(mirror, sink, source_proxy, 
     if not running:
         mirror.worker.kill()
     with searching(sink, 2000):
-        sink.server.drop(f"{sink.name('users')}-Leafcutter-next")
+        sink.server.drop(f"{sink.name('users')}_Leafcutter_next")
         source_proxy.resume()
         worker = mirror.worker if running else mirror.start()
         worker.wait_for_log("now reads from the new index")
@@ -162,6 +162,98 @@ def test_new_mappings_take_in_a_document_that_the_old_ones_refused(mirror, db):
     mirror.set_up(sink=mapped_as("keyword"))
     mirror.run_once()
     mirror.assert_equal("users")
+
+
+def test_a_resync_keeps_the_types_although_the_first_documents_are_the_odd_ones(mirror, db, sink):
+    fill(db.users, range(100), address={"city": "Oslo"})
+    mirror.run_once()
+    (old,) = sink.indexes()
+    # Each of the writers then starts with an odd one.
+    fill(db.users, range(-40, 0), address="unknown")
+    mirror.command("resync")
+    (new,) = sink.indexes()
+    assert new != old
+    assert set(sink.documents("users")) == set(range(100))
+
+
+def test_fields_that_need_an_analyzer_added_by_hand_do_not_stop_a_resync(mirror, db, sink):
+    fill(db.users)
+    mirror.run_once()
+    (old,) = sink.indexes()
+    sink.server.call("POST", f"/{old}/_close")
+    sink.server.call("PUT", f"/{old}/_settings", {"analysis.analyzer.own.tokenizer": "keyword"})
+    sink.server.call("POST", f"/{old}/_open")
+    fields = {"title": {"type": "text", "analyzer": "own"}}
+    sink.server.call("PUT", f"/{old}/_mapping", {"properties": fields})
+    assert "mapped anew" in mirror.command("resync").expect(0).stderr
+    mirror.assert_equal("users")
+
+
+def strict(*names):
+    return {"mappings": {"dynamic": "strict", "properties": {n: {"type": "text"} for n in names}}}
+
+
+def test_an_index_that_refused_most_documents_before_a_kill_is_never_shown(mirror, db, sink):
+    fill(db.users, range(20), extra=1)
+    fill(db.users, range(20, 25))
+    mirror.run_once()
+
+    def kill_before_the_switch(request):
+        if request.path.endswith("/_count"):
+            return mirror.worker.kill()
+        return gateway.forward(request)
+
+    with gateway_before(mirror) as gateway, searching(sink, 25):
+        gateway.treat = kill_before_the_switch
+        mirror.set_up(sink=strict("n"))
+        mirror.worker = mirror.spawn("run", "--once")
+        assert mirror.worker.wait() < 0
+        gateway.treat = gateway.forward
+        for _ in range(2):
+            refusal = mirror.command("run", "--once").expect(1).stderr
+            assert "documents and holds 5" in refusal
+            assert "correct mappings or settings" in refusal
+        mirror.set_up(sink=strict("n", "extra"))
+        mirror.run_once()
+    assert type_of_n(sink) == "text"
+    mirror.assert_equal("users")
+
+
+def test_corrected_rules_build_an_index_that_refused_everything_anew(mirror, db, sink):
+    fill(db.users, extra=1)
+    mirror.run_once()
+    mirror.set_up(sink=strict("n"))
+    assert "refused about 10 documents" in mirror.command("run", "--once").expect(1).stderr
+    assert len(sink.documents("users")) == 10
+    mirror.set_up({"users": {"exclude": ["extra"]}}, sink=strict("n"))
+    mirror.run_once()
+    assert type_of_n(sink) == "text"
+    assert len(sink.documents("users")) == 10
+
+
+def test_a_few_refused_documents_do_not_stop_the_switch(mirror, db, sink):
+    fill(db.users, range(3), extra=1)
+    fill(db.users, range(3, 10))
+    mirror.run_once()
+    mirror.set_up(sink=strict("n"))
+    mirror.command("run", "--once").expect(3)
+    assert type_of_n(sink) == "text"
+    assert set(sink.documents("users")) == set(range(3, 10))
+
+
+def test_no_name_matches_a_template_for_data_streams(mirror, db, sink):
+    fill(db.users)
+    template = f"/_index_template/{sink.name('streams')}"
+    streams = {"index_patterns": [f"{sink.name('users')}-*-*"], "data_stream": {}}
+    sink.server.call("PUT", template, streams)
+    try:
+        with gateway_before(mirror) as gateway:
+            mirror.run_once()
+            mirror.command("resync").expect(0)
+    finally:
+        sink.server.call("DELETE", template)
+    mirror.assert_equal("users")
+    assert not any(b"users-" in each.body for each in gateway.requests)
 
 
 def test_an_index_that_keeps_deleted_documents_changes_in_place_or_not_at_all(mirror, db, sink):

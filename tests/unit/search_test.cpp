@@ -108,6 +108,19 @@ TEST(BulkReplies, OfElasticsearchNameTheFieldAndNeverTheValue) {
   EXPECT_THAT(meaning_of(faults.front(), "users").message, HasSubstr("field \"n\""));
 }
 
+TEST(BulkReplies, At429AreFinalOnlyIfTheRequestAloneExceedsTheLimit) {
+  const auto remedy = [](std::string reason) {
+    return meaning_of({.status = 429, .reason = std::move(reason)}, "users").remedy;
+  };
+  const std::string opening = "rejected execution of primary operation [all_bytes=900, ";
+  EXPECT_EQ(remedy(opening + "primary_operation_bytes=101, max_primary_bytes=100]"),
+            Remedy::reject);
+  EXPECT_EQ(remedy(opening + "primary_operation_bytes=100, max_primary_bytes=100]"), Remedy::retry);
+  EXPECT_EQ(remedy(opening + "primary_operation_bytes=101, max_primary_bytes="), Remedy::retry);
+  EXPECT_EQ(remedy(opening), Remedy::retry);
+  EXPECT_EQ(remedy("Request contains an operation of size [9] bytes"), Remedy::reject);
+}
+
 TEST(MgetReplies, NeverTakeAShardThatIsDownForAMissingDocument) {
   std::string whole = R"({"docs":[{"found":false},{"found":true,"_source":{"a":1e+300}}]})";
   EXPECT_THAT(must(sources_of_mget(whole, 2, "users")),

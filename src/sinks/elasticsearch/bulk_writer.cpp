@@ -6,6 +6,7 @@
 #include <map>
 
 #include "bson/spelling.h"
+#include "sinks/elasticsearch/refusal_tally.h"
 #include "sinks/elasticsearch/replies.h"
 #include "sinks/elasticsearch/stored_form.h"
 
@@ -26,7 +27,8 @@ class BulkWriter final : public Writer {
   explicit BulkWriter(Connection& connection)
       : connection_(connection),
         deletes_softly_(connection.sink.deletes == Deletes::soft),
-        form_(deletes_softly_) {}
+        form_(deletes_softly_),
+        tally_(connection.claims, connection.keeper) {}
 
   Result<std::vector<Reject>> write(const Batch& batch) override {
     batch_ = batch;
@@ -38,7 +40,12 @@ class BulkWriter final : public Writer {
     body_.clear();
     if (body_.capacity() > full_request) std::string().swap(body_);
     if (absent_ != nullptr) return Failure(connection_.claims.explain_absence(*absent_));
-    LC_TRY(std::move(written));
+    if (!written && written.error().remedy == Remedy::reject && batch.writes.size() == 1) {
+      rejects_ = {{0, std::move(written).error()}};
+    } else {
+      LC_TRY(std::move(written));
+    }
+    LC_TRY(tally_.add(batch.writes, rejects_));
     std::ranges::sort(rejects_, {}, &Reject::index);
     return std::move(rejects_);
   }
@@ -208,7 +215,10 @@ class BulkWriter final : public Writer {
     for (const ItemFault& fault : faults) {
       const Item& item = items_[fault.item];
       Error error = meaning_of(fault, route_of(item.write).target);
-      if (error.remedy != Remedy::reject) return failure(std::move(error), item.write);
+      // A 429 is about all that went to one shard, so only halving can find the document.
+      if (error.remedy != Remedy::reject || fault.status == 429) {
+        return failure(std::move(error), item.write);
+      }
       // The new index may have been asked for just because the old one refuses such documents.
       if (!item.is_outgoing) rejects_.push_back({item.write, std::move(error)});
     }
@@ -226,6 +236,7 @@ class BulkWriter final : public Writer {
   bool deletes_softly_;
   StoredForm form_;
   DocumentId id_;
+  RefusalTally tally_;
 
   Batch batch_;
   std::string body_;

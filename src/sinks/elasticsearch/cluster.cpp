@@ -14,8 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t longest_answer = 32 * mebibyte;
-
 Instant now() { return std::chrono::floor<Duration>(std::chrono::steady_clock::now()); }
 
 bson::OwnedDocument parse(const http::Reply& reply) {
@@ -36,6 +34,7 @@ Error refusal(const std::string& url, const http::Reply& reply, bool shows_reaso
     error.remedy = Remedy::retry;
     error.hint = *wait;
   }
+  if (reply.status == 429) note_excess(body["error"]["reason"].as_string(), error);
   if (shows_reason && reply.status == 400) {
     constexpr std::size_t longest_reason = 400;
     error.message +=

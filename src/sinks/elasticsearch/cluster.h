@@ -10,6 +10,9 @@
 
 namespace leafcutter::search {
 
+/// To a request about indexes.
+inline constexpr std::size_t longest_answer = 32 * mebibyte;
+
 /// The nodes of one cluster. Requests take turns among those that answer. Any thread may call it.
 class Cluster {
  public:

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 
 namespace leafcutter::search {
 namespace {
@@ -35,7 +36,35 @@ void explain_reject(const ItemFault& fault, Error& error) {
   }
 }
 
+/// The number after the first `=`, or 0.
+std::uint64_t assigned_number(std::string_view text) {
+  std::uint64_t number = 0;
+  if (const std::size_t sign = text.find('='); sign != std::string_view::npos) {
+    std::from_chars(text.begin() + sign + 1, text.end(), number);
+  }
+  return number;
+}
+
+/// Both servers end with "..._operation_bytes=N, max_..._bytes=M]". Elasticsearch also has a limit
+/// for one document.
+bool exceeds_indexing_limit(std::string_view reason) {
+  if (reason.starts_with("Request contains an operation of size [")) return true;
+  const std::size_t own = reason.rfind("_operation_bytes=");
+  const std::size_t most = reason.find("max_", own);
+  if (!reason.starts_with("rejected execution of ") || most == std::string_view::npos) return false;
+  const std::uint64_t limit = assigned_number(reason.substr(most));
+  return limit > 0 && assigned_number(reason.substr(own)) > limit;
+}
+
 }  // namespace
+
+void note_excess(std::string_view reason, Error& error) {
+  if (!exceeds_indexing_limit(reason)) return;
+  error.remedy = Remedy::reject;
+  error.message += ": it is too large for the server's limit on indexing pressure";
+  error.hint =
+      "exclude its large fields, or raise the server's heap or indexing_pressure.memory limits";
+}
 
 std::string_view type_name(std::string_view type) {
   const bool is_plain = type.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos;
@@ -76,6 +105,7 @@ Error meaning_of(const ItemFault& fault, std::string_view target) {
     explain_reject(fault, error);
   } else {
     error.remedy = Remedy::retry;
+    if (fault.status == 429) note_excess(fault.reason, error);
   }
   return error;
 }

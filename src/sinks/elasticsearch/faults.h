@@ -21,6 +21,10 @@ struct ItemFault {
 /// Cause::target_gone says that the alias or the index is not there.
 [[nodiscard]] Error meaning_of(const ItemFault& fault, std::string_view target);
 
+/// Makes a 429 a reject if its reason shows that the request would not fit even an idle node. The
+/// error keeps its code, and is about all that was sent, also if it came for one item.
+void note_excess(std::string_view reason, Error& error);
+
 /// A hint, for a type of error that passes whatever its status.
 [[nodiscard]] std::optional<std::string_view> reason_to_wait(std::string_view type);
 

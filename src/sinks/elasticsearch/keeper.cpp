@@ -62,10 +62,8 @@ Result<Tenancy> Keeper::judge(const Target& target, const Route& route) const {
     whose = fmt::format("pipeline {} writes {}{} to it", mark.pipeline, mark.source.name.text(),
                         mark.deployment == owner.deployment ? "" : " of another deployment");
   } else {
-    LC_TRY(refresh(cluster_, index->name));
-    LC_ASSIGN(const auto counted, cluster_.call(Method::get, path_of(index->name) + "/_count"));
-    LC_TRY(check_shards(counted, index->name));
-    if (counted["count"].as_integer() == 0) return Tenancy::vacant;
+    LC_ASSIGN(const std::uint64_t documents, count_documents(cluster_, index->name));
+    if (documents == 0) return Tenancy::vacant;
   }
   if (sink_.adopt) return Tenancy::adopted;
   return halt(
@@ -99,10 +97,11 @@ Result<OwnTarget> Keeper::claim(const Route& route) const {
     target.next.reset();
   }
   if (!target.live) {
-    LC_TRY(create(renewed({.layout = layout_.fingerprint}, route), route.target));
+    LC_TRY(create(renewed({.layout = layout_.fingerprint}, route), route.target,
+                  layout_.mappings.view()));
     return claimed(route);
   }
-  if (tenancy != Tenancy::ours) LC_TRY(adopt(*target.live, route));
+  if (tenancy != Tenancy::ours) LC_TRY(adopt(*target.live, route, tenancy));
   if (target.next) {
     target.live->mark.has_successor = true;
     LC_TRY(renew(*target.next, route));
@@ -155,26 +154,26 @@ Result<> Keeper::explain_layout(Result<> outcome, std::string hint) const {
   return sink_.location.refuse(outcome.error().message, std::move(hint));
 }
 
-Result<> Keeper::create(const Mark& mark, const std::string& alias) const {
+Result<> Keeper::create(const Mark& mark, const std::string& alias, bson::Document mappings) const {
   Builder body;
   // An alias has only one index to write to, so of two processes that race, one is refused.
   body.open("aliases").open(alias).boolean("is_write_index", true).close();
   body.open(mark.write_alias()).close().close();
   body.document("settings", settings_to_change(layout_.settings, {}).view());
-  body.open("mappings").splice(layout_.mappings.view());
+  body.open("mappings").splice(mappings);
   body.document("_meta", mark.within(layout_.meta.view()).view());
-  const std::string name = fmt::format("{}-{}-{}", mark.target, epoch, mark.generation);
+  const std::string name = fmt::format("{}_{}_{}", mark.target, epoch, mark.generation);
   return explain_layout(cluster_.change(Method::put, path_of(name), body.finish().view()),
                         "check target, mappings and settings of sink " + sink_.name);
 }
 
-Result<> Keeper::adopt(Index& index, const Route& route) const {
+Result<> Keeper::adopt(Index& index, const Route& route, Tenancy tenancy) const {
   index.mark = renewed({.keys = index.mark.keys,
                         .version_offset = offset_above_monstache(epoch),
                         .is_adopted = true},
                        route);
   return explain_layout(
-      apply_layout(index),
+      apply_layout(index, tenancy == Tenancy::vacant),
       fmt::format("{} exists with other mappings or settings: take it over without these, and add "
                   "them afterwards to have a new index built",
                   index.name));

@@ -35,6 +35,10 @@ class Keeper {
   [[nodiscard]] Result<OwnTarget> settle_keys(const Route& route,
                                               std::span<const bson::Value> ids) const;
   [[nodiscard]] Result<OwnTarget> begin_resync(const Route& route) const;
+  /// Adds to Mark::refused of the index that is being built, if that is still `index`.
+  [[nodiscard]] Result<OwnTarget> count_refusals(const Route& route, std::string_view index,
+                                                 std::uint64_t count) const;
+  /// Halts rather than give readers an index that has refused most documents.
   [[nodiscard]] Result<OwnTarget> switch_to_next(const Route& route) const;
   /// Gives searches that began before the switch a moment to end. Writes may go on meanwhile.
   [[nodiscard]] Result<> remove_retired(const OwnTarget& target) const;
@@ -43,10 +47,14 @@ class Keeper {
   [[nodiscard]] bool is_ours(const Index& index, const Route& route) const;
   [[nodiscard]] Result<Tenancy> judge(const Target& target, const Route& route) const;
   [[nodiscard]] Mark renewed(Mark mark, const Route& route) const;
-  [[nodiscard]] Result<> create(const Mark& mark, const std::string& alias) const;
-  [[nodiscard]] Result<> adopt(Index& index, const Route& route) const;
+  [[nodiscard]] Result<> create(const Mark& mark, const std::string& alias,
+                                bson::Document mappings) const;
+  [[nodiscard]] Result<> create_successor(const Index& live, std::uint64_t generation,
+                                          const Route& route) const;
+  [[nodiscard]] Result<> check_fitness(const Index& next, const Index& live) const;
+  [[nodiscard]] Result<> adopt(Index& index, const Route& route, Tenancy tenancy) const;
   [[nodiscard]] Result<> renew(Index& index, const Route& route) const;
-  [[nodiscard]] Result<> apply_layout(Index& index) const;
+  [[nodiscard]] Result<> apply_layout(Index& index, bool is_empty = false) const;
   [[nodiscard]] Result<> save_mark(const Index& index) const;
   [[nodiscard]] Result<> remove(const Index& index) const;
   [[nodiscard]] Result<> explain_layout(Result<> outcome, std::string hint) const;

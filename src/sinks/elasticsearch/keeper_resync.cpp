@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "bson/builder.h"
+#include "sinks/elasticsearch/faults.h"
 #include "sinks/elasticsearch/keeper.h"
 
 namespace leafcutter::search {
@@ -37,19 +38,47 @@ Result<> check_successor(const OwnTarget& target, const Route& route) {
 }
 
 /// The server adds what it can to an index that exists, and refuses what would contradict it.
-Result<> Keeper::apply_layout(Index& index) const {
+Result<> Keeper::apply_layout(Index& index, bool is_empty) const {
   Mark& mark = index.mark;
+  Settings wanted = layout_.settings;
+  bson::OwnedDocument mappings = layout_.mappings;
+  if (mark.is_adopted) {
+    // The list of dynamic templates is replaced as a whole, so its own must be sent again.
+    LC_ASSIGN(const auto its_own, mappings_of(cluster_, index.name, "dynamic*"));
+    if (!its_own) return unreadable_reply();
+    mappings = merge_mappings(layout_.own_mappings.view(), its_own->view());
+    if (is_empty) mappings = merge_mappings(mappings.view(), layout_.defaults.view());
+    wanted = is_empty ? layout_.settings_around(index.settings.view()) : layout_.own_settings;
+  }
   const std::string path = path_of(index.name);
-  const bson::OwnedDocument settings = settings_to_change(
-      mark.is_adopted ? layout_.own_settings : layout_.settings, index.settings.view());
+  const bson::OwnedDocument settings = settings_to_change(wanted, index.settings.view());
   if (!settings.empty()) LC_TRY(cluster_.change(Method::put, path + "/_settings", settings.view()));
 
   mark.layout = layout_.fingerprint;
   if (!layout_.meta.empty()) index.meta = layout_.meta;
   Builder body;
-  body.splice(mark.is_adopted ? layout_.own_mappings.view() : layout_.mappings.view());
-  body.document("_meta", mark.within(index.meta.view()).view());
+  body.splice(mappings.view()).document("_meta", mark.within(index.meta.view()).view());
   return cluster_.change(Method::put, path + "/_mapping", body.finish().view());
+}
+
+/// Under the same layout it inherits the types of the fields. Else the first document of the copy
+/// would decide them anew, and may be the odd one.
+Result<> Keeper::create_successor(const Index& live, std::uint64_t generation,
+                                  const Route& route) const {
+  const Mark mark = renewed(
+      {.generation = generation, .keys = live.mark.keys, .layout = layout_.fingerprint}, route);
+  const std::string alias = next_alias(route.target);
+  if (live.mark.layout == mark.layout) {
+    LC_ASSIGN(const auto fields, mappings_of(cluster_, live.name, "properties"));
+    if (fields) {
+      // They may rest on a setting that was made by hand, such as an analyzer.
+      Result<> created = create(mark, alias, layout_.with_fields_of(fields->view()).view());
+      if (created || created.error().cause != Cause::bad_input) return created;
+    }
+    log::warning("sink {}: the fields of {} cannot be carried over, so they are mapped anew",
+                 sink_.name, live.name);
+  }
+  return create(mark, alias, layout_.mappings.view());
 }
 
 Result<OwnTarget> Keeper::begin_resync(const Route& route) const {
@@ -60,7 +89,9 @@ Result<OwnTarget> Keeper::begin_resync(const Route& route) const {
   // An adopted index has mappings that only its maker knows, until the file gives others.
   const bool stays = keeps_other_documents(sink_) || (mark.is_adopted && is_current);
   const std::uint64_t generation = target.newest().mark.generation + 1;
-  if (target.next && (stays || target.next->mark.layout != layout_.fingerprint)) {
+  // One that has refused documents would count them twice.
+  if (target.next &&
+      (stays || target.next->mark.layout != layout_.fingerprint || target.next->mark.refused > 0)) {
     LC_TRY(remove(*target.next));
     target.next.reset();
   }
@@ -74,14 +105,34 @@ Result<OwnTarget> Keeper::begin_resync(const Route& route) const {
             live.name)));
     return claimed(route);
   }
-  if (!target.next) {
-    const Mark successor{
-        .generation = generation, .keys = mark.keys, .layout = layout_.fingerprint};
-    LC_TRY(create(renewed(successor, route), next_alias(route.target)));
-  }
+  if (!target.next) LC_TRY(create_successor(live, generation, route));
   mark.has_successor = true;
   LC_TRY(save_mark(live));
   return claimed(route);
+}
+
+Result<OwnTarget> Keeper::count_refusals(const Route& route, std::string_view index,
+                                         std::uint64_t count) const {
+  LC_ASSIGN(OwnTarget target, claimed(route));
+  if (!target.next || target.next->name != index) return target;
+  target.next->mark.refused += count;
+  LC_TRY(save_mark(*target.next));
+  return target;
+}
+
+Result<> Keeper::check_fitness(const Index& next, const Index& live) const {
+  if (next.mark.refused == 0) return {};
+  LC_ASSIGN(const std::uint64_t taken, count_documents(cluster_, next.name));
+  if (next.mark.refused <= taken) return {};
+  LC_ASSIGN(const std::uint64_t shown, count_documents(cluster_, live.name));
+  if (shown <= taken) return {};
+  return halt(
+      fmt::format("the new index {} has refused about {} documents and holds {}, so {} stays with "
+                  "the old one, which holds {}",
+                  next.name, next.mark.refused, taken, live.mark.target, shown),
+      fmt::format("`rejects list` says why; correct mappings or settings of sink {}, or exclude "
+                  "the field, and start again to have it built anew",
+                  sink_.name));
 }
 
 Result<OwnTarget> Keeper::switch_to_next(const Route& route) const {
@@ -90,6 +141,7 @@ Result<OwnTarget> Keeper::switch_to_next(const Route& route) const {
   LC_TRY(check_successor(target, route));
   if (!target.next) return target;
   const Index& next = *target.next;
+  LC_TRY(check_fitness(next, old));
   LC_TRY(refresh(cluster_, next.name));
 
   Builder body;

@@ -52,31 +52,14 @@ void add_settings(bson::Document nested, const std::string& prefix, Settings& se
   }
 }
 
-/// The first of the dynamic templates that matches wins, so those of `upper` come first.
-bson::OwnedDocument merge_mappings(bson::Document upper, bson::Document lower) {
-  bson::Builder merged;
-  for (const auto& [name, value, bytes] : upper) {
-    if (name != "_meta" && !lower[name]) merged.value(name, value);
-  }
-  for (const auto& [name, value, bytes] : lower) {
-    const bson::Document over = upper[name].as_document();
-    if (name == "dynamic_templates") {
-      merged.open_array(name);
-      for (const bson::Document list : {over, value.as_document()}) {
-        for (const bson::Element& each : list) merged.value("", each.value);
-      }
-      merged.close();
-    } else if (name == "properties") {
-      merged.open(name).splice(over);
-      for (const bson::Element& field : value.as_document()) {
-        if (!over[field.name]) merged.value(field.name, field.value);
-      }
-      merged.close();
-    } else {
-      merged.value(name, upper[name] ? upper[name] : value);
+/// A dynamic template is a document with one field, its name.
+bool has_namesake(bson::Document templates, bson::Value other) {
+  for (const bson::Element& each : templates) {
+    for (const bson::Element& named : each.value.as_document()) {
+      if (other[named.name]) return true;
     }
   }
-  return merged.finish();
+  return false;
 }
 
 /// As the server gives a setting back: every scalar as text, and here with the keys in order.
@@ -93,7 +76,35 @@ std::string normal_form(bson::Value value) {
 
 }  // namespace
 
-Layout::Layout(const SearchSinkConfig& own) {
+// The first of the dynamic templates that matches wins, so those of `upper` come first.
+bson::OwnedDocument merge_mappings(bson::Document upper, bson::Document lower) {
+  bson::Builder merged;
+  for (const auto& [name, value, bytes] : upper) {
+    if (name != "_meta" && !lower[name]) merged.value(name, value);
+  }
+  for (const auto& [name, value, bytes] : lower) {
+    const bson::Document over = upper[name].as_document();
+    if (name == "dynamic_templates") {
+      merged.open_array(name);
+      for (const bson::Element& each : over) merged.value("", each.value);
+      for (const bson::Element& each : value.as_document()) {
+        if (!has_namesake(over, each.value)) merged.value("", each.value);
+      }
+      merged.close();
+    } else if (name == "properties") {
+      merged.open(name).splice(over);
+      for (const bson::Element& field : value.as_document()) {
+        if (!over[field.name]) merged.value(field.name, field.value);
+      }
+      merged.close();
+    } else {
+      merged.value(name, upper[name] ? upper[name] : value);
+    }
+  }
+  return merged.finish();
+}
+
+Layout::Layout(const SearchSinkConfig& own) : defaults(parse(default_mappings)) {
   const bson::OwnedDocument written = parse(own.mappings);
   add_settings(parse(own.settings).view(), "", own_settings);
   const std::string text = normal_form(written.view().as_value()) + '\n' +
@@ -108,8 +119,24 @@ Layout::Layout(const SearchSinkConfig& own) {
   bson::Builder key;
   key.open("properties").open(key_field).text("type", "object").boolean("enabled", false);
   own_mappings = merge_mappings(written.view(), key.finish().view());
-  mappings = merge_mappings(own_mappings.view(), parse(default_mappings).view());
+  mappings = merge_mappings(own_mappings.view(), defaults.view());
   meta = bson::OwnedDocument(written["_meta"].as_document());
+}
+
+bson::OwnedDocument Layout::with_fields_of(bson::Document other) const {
+  bson::Builder result;
+  for (const auto& [name, value, bytes] : mappings.view()) {
+    result.value(name, name == "properties" && other[name] ? other[name] : value);
+  }
+  return result.finish();
+}
+
+Settings Layout::settings_around(bson::Document actual) const {
+  Settings wanted = settings;
+  std::erase_if(wanted, [&](const auto& setting) {
+    return actual[setting.first] && !own_settings.contains(setting.first);
+  });
+  return wanted;
 }
 
 bson::OwnedDocument settings_to_change(const Settings& wanted, bson::Document actual) {

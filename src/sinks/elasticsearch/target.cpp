@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "bson/builder.h"
+#include "bson/from_json.h"
 #include "bson/spelling.h"
+#include "sinks/elasticsearch/faults.h"
 
 namespace leafcutter::search {
 namespace {
@@ -64,7 +66,8 @@ Result<Mark> Mark::read(bson::Value meta, std::string_view index) {
       .version_offset = number("version_offset"),
       .layout = text("layout"),
       .is_adopted = number("adopted") != 0,
-      .has_successor = number("has_successor") != 0};
+      .has_successor = number("has_successor") != 0,
+      .refused = number("refused")};
   for (const bson::Element& name : stored["former_names"].as_document()) {
     mark.source.former_names.push_back(Namespace::parse(name.value.as_string()));
   }
@@ -82,13 +85,14 @@ bson::OwnedDocument Mark::within(bson::Document others) const {
   meta.int64("generation", static_cast<std::int64_t>(generation)).text("key_type", keys.name());
   meta.int64("version_offset", static_cast<std::int64_t>(version_offset)).text("layout", layout);
   meta.boolean("adopted", is_adopted).boolean("has_successor", has_successor);
+  meta.int64("refused", static_cast<std::int64_t>(refused));
   meta.open_array("former_names");
   for (const Namespace& name : source.former_names) meta.text("", name.text());
   return meta.finish();
 }
 
 std::string Mark::write_alias() const {
-  return fmt::format("{}{}-{}", alias_prefix(target), epoch, generation);
+  return fmt::format("{}{}_{}", alias_prefix(target), epoch, generation);
 }
 
 Result<Target> look_at(Cluster& cluster, const std::string& target) {
@@ -138,6 +142,24 @@ Result<> refresh(Cluster& cluster, const std::string& index) {
   LC_ASSIGN(const auto reply, cluster.call(http::Method::post, path_of(index) + "/_refresh"));
   if (reply["_shards"]["failed"].as_integer() == 0) return {};
   return retry(fmt::format("a shard of {} cannot be refreshed", index));
+}
+
+Result<std::uint64_t> count_documents(Cluster& cluster, const std::string& index) {
+  LC_TRY(refresh(cluster, index));
+  LC_ASSIGN(const auto counted, cluster.call(http::Method::get, path_of(index) + "/_count"));
+  LC_TRY(check_shards(counted, index));
+  return static_cast<std::uint64_t>(counted["count"].as_integer());
+}
+
+Result<std::optional<bson::OwnedDocument>> mappings_of(Cluster& cluster, const std::string& index,
+                                                       std::string_view parts) {
+  const std::string path = path_of(index) + "/_mapping?filter_path=" +
+                           http::escape(fmt::format("error,*.mappings.{}", parts));
+  LC_ASSIGN(const http::Reply reply, cluster.send({.url = path, .longest_reply = longest_answer}));
+  if (!reply.body.starts_with('{')) return unreadable_reply();
+  return bson::from_plain_json(reply.body).transform([&](const bson::OwnedDocument& found) {
+    return bson::OwnedDocument(found[index]["mappings"].as_document());
+  });
 }
 
 Result<> check_shards(const bson::OwnedDocument& reply, const std::string& index) {

@@ -24,6 +24,8 @@ struct Mark {
   std::string layout;       ///< Layout::fingerprint.
   bool is_adopted = false;  ///< Somebody else made the index.
   bool has_successor = false;
+  /// How many documents it refused while a resync built it, rounded up a little.
+  std::uint64_t refused = 0;
 
   /// A blank one if there is none.
   [[nodiscard]] static Result<Mark> read(bson::Value meta, std::string_view index);
@@ -57,9 +59,10 @@ struct Target {
   [[nodiscard]] const std::optional<Index>& newest() const { return next && live ? next : live; }
 };
 
-/// What the names of all our aliases start with.
+/// What the names of all our aliases start with. Neither they nor our indexes add a hyphen, which
+/// could make them match a data stream's template, such as Elasticsearch's own `logs-*-*`.
 [[nodiscard]] inline std::string alias_prefix(const std::string& target) {
-  return target + "-Leafcutter-";
+  return target + "_Leafcutter_";
 }
 [[nodiscard]] inline std::string next_alias(const std::string& target) {
   return alias_prefix(target) + "next";
@@ -77,6 +80,15 @@ struct Target {
 
 /// Makes every write so far visible to searches.
 [[nodiscard]] Result<> refresh(Cluster& cluster, const std::string& index);
+
+/// With every write so far.
+[[nodiscard]] Result<std::uint64_t> count_documents(Cluster& cluster, const std::string& index);
+
+/// An index's mappings, with only the parts whose names match `parts`.
+/// Nothing if they are nested too deeply to be read.
+[[nodiscard]] Result<std::optional<bson::OwnedDocument>> mappings_of(Cluster& cluster,
+                                                                     const std::string& index,
+                                                                     std::string_view parts);
 
 /// Fails if a shard is missing from the reply to a search or a count.
 [[nodiscard]] Result<> check_shards(const bson::OwnedDocument& reply, const std::string& index);

@@ -87,7 +87,7 @@ class SearchSink(Sink):
         self.server.call("DELETE", f"/{self.name(target)}/_doc/{key}")
 
     def targets(self) -> set[str]:
-        names = (re.sub(r"-\d+-\d+$", "", name) for name in self.indexes())
+        names = (re.sub(r"_\d+_\d+$", "", name) for name in self.indexes())
         return {name.removeprefix(f"{self.prefix}.") for name in names}
 
     def drop(self, target: str) -> None:
