@@ -46,6 +46,11 @@ def parked(mirror):
     return [each["id"] for each in mirror.command("rejects", "list", "--json").expect(0).json()]
 
 
+def together(events):
+    """Else the first batch of a run is small."""
+    return {"batch": {"documents": events, "linger": "1m"}}
+
+
 def at_first(*answers):
     """And then it accepts."""
     remaining = iter(answers)
@@ -158,16 +163,70 @@ def test_refused_events_are_found_under_a_rate_limit_and_no_other_comes_twice(
     assert parked(mirror) == [3, 33]
 
 
-def test_a_receiver_that_refuses_everything_parks_no_stream(mirror, receiver, backlog):
-    backlog(100)
+@pytest.mark.parametrize("documents", [1, 3, 100])
+def test_a_receiver_that_refuses_everything_from_the_start_has_nothing_parked(
+    mirror, receiver, backlog, documents
+):
+    backlog(documents)
+    mirror.set_up(sink=together(documents))
     receiver.answer = lambda _: Answer(400)
+    for _ in range(2):
+        worker = mirror.spawn("run")
+        worker.wait_for_log("even an empty batch")
+        worker.kill()
+    worker = mirror.spawn("run", "--once")
+    worker.wait_for_log("even an empty batch")
+    receiver.answer = accept
+    assert worker.wait() == 0
+    assert keys(receiver) == list(range(documents))
+
+
+def test_a_receiver_that_begins_to_refuse_everything_parks_no_stream(mirror, receiver, backlog):
+    backlog(100)
+    receiver.answer = lambda _: Answer(400 if keys(receiver) else 200)
+    mirror.set_up(sink={"batch": {"documents": 1}})
     worker = mirror.start()
     worker.wait_for_log("even an empty batch")
     receiver.answer = accept
     wait_for(lambda: 99 in keys(receiver), "the rest")
-    refused = sorted(parked(mirror))
+    refused = parked(mirror)
     assert len(refused) < 10
-    assert refused + keys(receiver) == list(range(100))
+    assert sorted(refused + keys(receiver)) == list(range(100))
+
+
+def test_bad_first_events_are_parked_once_a_later_one_is_accepted(mirror, receiver, backlog):
+    backlog(8, bad=(0, 1))
+    receiver.answer = lambda request: refuse_bad(request) if request.events else Answer(400)
+    mirror.set_up(sink=together(8))
+    mirror.command("run", "--once").expect(3)
+    assert keys(receiver) == list(range(2, 8))
+    assert parked(mirror) == [0, 1]
+
+
+def test_refusals_before_an_outage_are_not_held_against_the_events(mirror, receiver, backlog):
+    backlog(2)
+    mirror.set_up(sink=together(2))
+    # The batch, its first event, the empty batch, and then the second event.
+    receiver.answer = at_first(*map(Answer, (400, 400, 400, 503)))
+    mirror.run_once()
+    assert keys(receiver) == [0, 1]
+
+
+def test_a_reject_outlasts_later_events_of_its_key_until_it_is_retried(
+    mirror, db, receiver, backlog
+):
+    backlog(3, bad=(1, 2))
+    receiver.answer = refuse_bad
+    mirror.command("run", "--once").expect(3)
+    db.users.replace_one({"_id": 1}, {"good": True})
+    db.users.delete_one({"_id": 2})
+    mirror.command("run", "--once").expect(3)
+    assert keys(receiver) == [0, 1, 2]
+    assert parked(mirror) == [1, 2]
+
+    mirror.command("rejects", "retry").expect(0)
+    assert parked(mirror) == []
+    mirror.assert_equal("users")
 
 
 def test_a_long_run_of_bad_events_is_parked(mirror, receiver, backlog):

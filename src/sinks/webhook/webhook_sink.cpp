@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "rules/hmac.h"
@@ -45,6 +46,18 @@ class WebhookSink final : public LogSink {
 
   Result<> append(const Batch& batch) override {
     if (batch.writes.empty()) return {};
+    if (unanswered_ == 0) unanswered_ = batch.writes.size();
+    Result<> answer = deliver(batch);
+    if (!answer && answer.error().remedy != Remedy::reject) {
+      unanswered_ = 0;
+      if (!has_accepted_) answers_.clear();
+    } else if (answer || batch.writes.size() == 1) {
+      unanswered_ -= batch.writes.size();
+    }
+    return answer;
+  }
+
+  Result<> deliver(const Batch& batch) {
     std::string& body = render(batch, "[", ',');
     body.back() = ']';
     if (std::exchange(stamp_, batch.stamp) != batch.stamp) answers_.clear();
@@ -53,34 +66,50 @@ class WebhookSink final : public LogSink {
 
     Result<> answer = endpoint_.post(id_of(batch), body);
     if (answer) {
-      refusals_ = 0;
+      trust_receiver();
     } else if (answer.error().remedy != Remedy::reject) {
       return answer;
-    } else if (batch.writes.size() == 1 && answer.error().code != too_large) {
-      LC_TRY(check_receiver());
+    } else if (batch.writes.size() == 1 && settings().on_reject != OnReject::stop) {
+      LC_TRY(check_receiver(answer.error()));
     }
     answers_.emplace(print, answer);
     return answer;
   }
 
+  void trust_receiver() {
+    has_accepted_ = true;
+    refusals_ = 0;
+  }
+
   /// Many receivers answer a wrong signature with 400, which must not park the whole stream.
-  Result<> check_receiver() {
-    if (++refusals_ < refusals_before_doubt) return {};
+  Result<> check_receiver(const Error& refusal) {
+    if (refusal.code != too_large) refusals_ = std::min(refusals_ + 1, refusals_before_doubt);
+    const bool is_in_doubt = refusals_ == refusals_before_doubt;
+    if (refusals_ == 0 || (has_accepted_ && !is_in_doubt)) return {};
     const std::string id = id_of(fmt::format("{}/{}/{}", stamp_.epoch, stamp_.counter, ++probes_));
     Result<> answer = endpoint_.post(id, "[]");
-    if (answer) refusals_ = 0;
+    if (answer) trust_receiver();
     if (answer || answer.error().remedy != Remedy::reject) return answer;
+    // It may just dislike empty batches. The engine parks nothing before the whole batch has been
+    // answered, so the next events can still tell.
+    if (!is_in_doubt && unanswered_ > 1) return {};
+    // Only once: if it recovered in the middle of a later attempt, good events would be parked.
+    refusals_ = refusals_before_doubt;
     std::erase_if(answers_, [](const auto& known) { return !known.second; });
     return retry(
-        fmt::format("{} refuses event after event, and answers even an empty batch with {}",
+        fmt::format("{} refuses each event that it is sent, and answers even an empty batch with "
+                    "{}, so the sink waits rather than park events that may be good",
                     origin_, answer.error().code),
-        "check the secret, and that the receiver takes a JSON array");
+        "check the secret, and have the receiver accept the JSON array [], so that events which "
+        "it still refuses are parked");
   }
 
   std::string origin_;
   Endpoint endpoint_;
   std::string sender_;
+  bool has_accepted_ = false;  ///< Anything, since the start.
   int refusals_ = 0;
+  std::size_t unanswered_ = 0;  ///< Events of the batch that the engine is halving.
   std::uint64_t probes_ = 0;
 
   /// The final answers to the batches that bore this stamp. After an error the engine begins its
