@@ -168,15 +168,19 @@ def test_a_full_disk_is_waited_out_and_repeats_no_line(
     assert keys(sink.path) == list(range(11))
 
 
-def test_the_file_is_still_ours_when_the_state_is_lost_and_tells_of_the_resync(mirror, db, sink):
+@pytest.mark.parametrize("rules", [{}, {"where": {"_id": {"$gte": 0}}}], ids=["plain", "where"])
+def test_a_file_whose_state_is_lost_goes_on_from_its_journal_or_resyncs_under_where(
+    mirror, db, sink, rules
+):
     db.users.insert_one({"_id": 0})
+    mirror.set_up({"users": rules})
     mirror.run_once()
     mirror.delete_state()
     db.users.insert_one({"_id": 1})
     mirror.run_once()
-    assert [each["operationType"] for each in sink.events()] == ["insert", "resync"] + 2 * [
-        "insert"
-    ]
+    later = [each["operationType"] for each in sink.events()[1:]]
+    assert later[0] == "resync" if rules else later == ["insert"]
+    mirror.assert_equal("users")
 
 
 def test_a_file_with_other_data_is_refused_unless_adopted_and_then_only_grows(mirror, db, sink):
@@ -214,3 +218,14 @@ def test_another_pipeline_is_kept_out_of_the_file(mirror, db, sink, source, tmp_
 def test_only_the_owner_may_read_the_file_and_its_journal(mirror, sink):
     mirror.run_once()
     assert {stat.S_IMODE(file.stat().st_mode) for file in (sink.path, sink.journal)} == {0o600}
+
+
+def test_a_document_on_which_the_pipeline_failed_stays_parked_until_a_retry(mirror, db):
+    db.orders.insert_many([{"_id": 0, "price": "1"}, {"_id": 1, "price": "dear"}])
+    mirror.set_up({"orders": {"pipeline": [{"$set": {"price": {"$toInt": "$price"}}}]}})
+    mirror.command("run", "--once").expect(3)
+    db.orders.update_one({"_id": 1}, {"$set": {"price": "2"}})
+    mirror.command("run", "--once").expect(3)
+    mirror.command("rejects", "retry").expect(0)
+    mirror.run_once()
+    mirror.assert_equal("orders")

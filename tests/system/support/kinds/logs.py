@@ -116,6 +116,11 @@ class WebhookSink(LogSink):
 
 
 LOGS = MIRROR | {
+    "a later event of its key does not clear a log's reject": [
+        "test_a_refused_document_is_parked_by_key_until_it_is_corrected",
+        "test_later_good_version_or_delete_clears_a_reject",
+        "test_a_document_on_which_the_pipeline_fails_is_parked",
+    ],
     "verify skips a log": ["test_refused_document_is_listed_by_key_and_reason_while_the_rest_flow"],
     "a log may have had the collection before, so it gets a resync event and not just a copy": [
         "test_added_collection_alone_is_copied"
