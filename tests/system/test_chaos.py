@@ -10,9 +10,9 @@ from harness.process import Process
 from harness.waiting import wait_for
 
 # However short its time, it deals one fault of each kind that is not slow.
-RUNS = {"faults": ["0.1"]}
+RUNS = {"replica-set": ["0.1", "--source", "replica-set"]}
 if os.environ.get("EVERY_CASE"):
-    RUNS["outages"] = ["--outages", "2"]
+    RUNS |= {"sharded": ["0.1", "--source", "sharded"], "outages": ["--outages", "2"]}
 
 
 @pytest.mark.parametrize("run", RUNS)

@@ -34,7 +34,13 @@ def test_paused_file_gets_nothing_and_then_every_change_exactly_once(laggard, mi
         laggard.assert_catches_up_and_rejoins()
 
     history.read()
-    assert history.assert_logged(sink.events()) > FLOOD_DOCUMENTS
+    events = sink.events()
+    assert history.assert_logged(events) > FLOOD_DOCUMENTS
+    # The oracle would have noticed a loss, a repeat or a swap.
+    *earlier, before_last, last = events
+    for wrong in ([last], [before_last, last, last], [last, before_last]):
+        with pytest.raises(AssertionError, match="they part at"):
+            history.assert_logged(earlier + wrong)
 
 
 @pytest.mark.sinks("mongodb")
