@@ -1,5 +1,7 @@
 #include "sources/change_stream.h"
 
+#include <future>
+
 #include "base/log.h"
 #include "bson/builder.h"
 #include "clients/mongo_errors.h"
@@ -26,18 +28,18 @@ class MongoChangeStream final : public ChangeStream {
   MongoChangeStream& operator=(const MongoChangeStream&) = delete;
 
   Result<EventBatch> read(std::size_t limit, Duration wait) override {
-    LC_ASSIGN(const mongo::ServerId best,
-              (patient_ ? patient_->members : origin_.members).choose(connection_));
-    if (best != server_) {
-      if (server_ != 0) log::info("source: reading from another member");
-      close();
-      server_ = best;
-    }
+    if (!ahead_.valid()) LC_TRY(choose_member());
     if (reads_singly_) limit = 1;
     const bool is_opening = cursor_ == 0;
     const Instant began = now();
-    auto reply = is_opening ? open(limit) : get_more(limit, wait);
+    auto reply = ahead_.valid() ? ahead_.get() : is_opening ? open(limit) : get_more(limit, wait);
     if (!reply) return recover(std::move(reply).error(), now() - began);
+    // 0 after an invalidate; the next read goes on behind it.
+    cursor_ = (*reply)["cursor"]["id"].as_integer();
+    cursor_name_ = Namespace::parse((*reply)["cursor"]["ns"].as_string());
+    if (is_worth_reading_ahead(*reply)) {
+      ahead_ = std::async(std::launch::async, [=, this] { return get_more(limit, wait); });
+    }
     LC_ASSIGN(EventBatch batch, unpack(*reply, is_opening));
     if (omits_documents_ && !batch.events.empty()) {
       omits_documents_ = reads_singly_ = false;
@@ -49,6 +51,25 @@ class MongoChangeStream final : public ChangeStream {
 
  private:
   static Instant now() { return std::chrono::floor<Duration>(std::chrono::steady_clock::now()); }
+
+  Result<> choose_member() {
+    LC_ASSIGN(const mongo::ServerId best,
+              (patient_ ? patient_->members : origin_.members).choose(connection_));
+    if (best == server_) return {};
+    if (server_ != 0) log::info("source: reading from another member");
+    close();
+    server_ = best;
+    return {};
+  }
+
+  /// Behind a backlog the server's one cursor is the limit, so it should not wait while we unpack.
+  bool is_worth_reading_ahead(const mongo::Reply& reply) {
+    const std::size_t bytes = reply.body.bytes().size();
+    // A reply above its aim is to be followed by a smaller request.
+    return bytes > origin_.reply_bytes / 8 && bytes <= origin_.reply_bytes && cursor_ != 0 &&
+           !patient_ && !omits_documents_ && !reads_singly_ &&
+           origin_.members.choose(connection_) == server_;
+  }
 
   Result<mongo::Reply> open(std::size_t limit) {
     events_.drop_fragments();
@@ -92,9 +113,6 @@ class MongoChangeStream final : public ChangeStream {
     batch.end.settled = !origin_.is_sharded && raw_events.empty() && !is_first &&
                         !events_.is_within_event() && batch.end.time == end->time;
     if (!events_.is_within_event()) resume_token_ = bson::OwnedDocument(token);
-    // 0 after an invalidate; the next read goes on behind it.
-    cursor_ = cursor["id"].as_integer();
-    cursor_name_ = Namespace::parse(cursor["ns"].as_string());
     return batch;
   }
 
@@ -142,6 +160,7 @@ class MongoChangeStream final : public ChangeStream {
   }
 
   void close() {
+    if (ahead_.valid()) ahead_.wait();
     if (cursor_ != 0)
       mongo::close_cursor(connection_, server_, cursor_name_, std::exchange(cursor_, 0));
   }
@@ -158,6 +177,8 @@ class MongoChangeStream final : public ChangeStream {
   bool splits_ = false;  ///< Only once it is needed, since not every server can.
   bool reads_singly_ = false;
   bool omits_documents_ = false;
+  /// While it is valid, nothing else may use the connection.
+  std::future<Result<mongo::Reply>> ahead_;
 };
 
 }  // namespace

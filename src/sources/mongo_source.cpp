@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/budget.h"
 #include "bson/identity.h"
 #include "clients/mongo_errors.h"
 #include "clients/mongo_queries.h"
@@ -106,7 +107,8 @@ class MongoSource final : public Source {
 
   std::unique_ptr<ChangeStream> stream(ClusterTime time) override {
     const bool feeds_logs = std::ranges::contains(config_.sinks, Role::log, &SinkConfig::role);
-    return open_change_stream({config_.source, *pool_, members_, scope_, is_sharded_, feeds_logs},
+    return open_change_stream({config_.source, *pool_, members_, scope_,
+                               MemoryBudget(config_.memory).reply_bytes(), is_sharded_, feeds_logs},
                               time);
   }
 

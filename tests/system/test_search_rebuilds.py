@@ -176,6 +176,21 @@ def test_a_resync_keeps_the_types_although_the_first_documents_are_the_odd_ones(
     assert set(sink.documents("users")) == set(range(100))
 
 
+def test_a_rule_or_another_collection_may_give_a_field_another_shape(mirror, db):
+    fill(db.users, address={"city": "Oslo"})
+    mirror.run_once()
+    mirror.set_up({"users": {"hash": ["address"]}})
+    mirror.run_once()
+    mirror.assert_equal("users")
+
+    fill(db.users, [-1], name="Ada")
+    mirror.run_once()
+    fill(db.staging, name={"first": "Ada"})
+    db.staging.rename("users", dropTarget=True)
+    mirror.run_once()
+    mirror.assert_equal("users")
+
+
 def test_fields_that_need_an_analyzer_added_by_hand_do_not_stop_a_resync(mirror, db, sink):
     fill(db.users)
     mirror.run_once()

@@ -97,8 +97,9 @@ Result<OwnTarget> Keeper::claim(const Route& route) const {
     target.next.reset();
   }
   if (!target.live) {
-    LC_TRY(create(renewed({.layout = layout_.fingerprint}, route), route.target,
-                  layout_.mappings.view()));
+    LC_TRY(create(
+        renewed({.layout = layout_.fingerprint, .contents = Mark::contents_of(route)}, route),
+        route.target, layout_.mappings.view()));
     return claimed(route);
   }
   if (tenancy != Tenancy::ours) LC_TRY(adopt(*target.live, route, tenancy));

@@ -61,14 +61,17 @@ Result<> Keeper::apply_layout(Index& index, bool is_empty) const {
   return cluster_.change(Method::put, path + "/_mapping", body.finish().view());
 }
 
-/// Under the same layout it inherits the types of the fields. Else the first document of the copy
-/// would decide them anew, and may be the odd one.
+/// For the same documents and layout it inherits the types of the fields. Else the first document
+/// of the copy would decide them anew, and may be the odd one.
 Result<> Keeper::create_successor(const Index& live, std::uint64_t generation,
                                   const Route& route) const {
-  const Mark mark = renewed(
-      {.generation = generation, .keys = live.mark.keys, .layout = layout_.fingerprint}, route);
+  const Mark mark = renewed({.generation = generation,
+                             .keys = live.mark.keys,
+                             .layout = layout_.fingerprint,
+                             .contents = Mark::contents_of(route)},
+                            route);
   const std::string alias = next_alias(route.target);
-  if (live.mark.layout == mark.layout) {
+  if (live.mark.layout == mark.layout && live.mark.contents == mark.contents) {
     LC_ASSIGN(const auto fields, mappings_of(cluster_, live.name, "properties"));
     if (fields) {
       // They may rest on a setting that was made by hand, such as an analyzer.

@@ -65,6 +65,7 @@ Result<Mark> Mark::read(bson::Value meta, std::string_view index) {
       .keys = KeyForm::named(text("key_type")),
       .version_offset = number("version_offset"),
       .layout = text("layout"),
+      .contents = text("contents"),
       .is_adopted = number("adopted") != 0,
       .has_successor = number("has_successor") != 0,
       .refused = number("refused")};
@@ -72,6 +73,10 @@ Result<Mark> Mark::read(bson::Value meta, std::string_view index) {
     mark.source.former_names.push_back(Namespace::parse(name.value.as_string()));
   }
   return mark;
+}
+
+std::string Mark::contents_of(const Route& route) {
+  return uuid_text(route.source_uuid) + '/' + route.fingerprint;
 }
 
 bson::OwnedDocument Mark::within(bson::Document others) const {
@@ -85,7 +90,7 @@ bson::OwnedDocument Mark::within(bson::Document others) const {
   meta.int64("generation", static_cast<std::int64_t>(generation)).text("key_type", keys.name());
   meta.int64("version_offset", static_cast<std::int64_t>(version_offset)).text("layout", layout);
   meta.boolean("adopted", is_adopted).boolean("has_successor", has_successor);
-  meta.int64("refused", static_cast<std::int64_t>(refused));
+  meta.text("contents", contents).int64("refused", static_cast<std::int64_t>(refused));
   meta.open_array("former_names");
   for (const Namespace& name : source.former_names) meta.text("", name.text());
   return meta.finish();

@@ -22,11 +22,14 @@ struct Mark {
   KeyForm keys;
   std::uint64_t version_offset = 0;
   std::string layout;       ///< Layout::fingerprint.
+  std::string contents;     ///< contents_of() the route that it was made for.
   bool is_adopted = false;  ///< Somebody else made the index.
   bool has_successor = false;
   /// How many documents it refused while a resync built it, rounded up a little.
   std::uint64_t refused = 0;
 
+  /// Changes when the documents may take another shape: with the rules, or the collection.
+  [[nodiscard]] static std::string contents_of(const Route& route);
   /// A blank one if there is none.
   [[nodiscard]] static Result<Mark> read(bson::Value meta, std::string_view index);
   /// The `_meta` that has this mark and the other fields of `others`.
