@@ -37,7 +37,8 @@ class MongoChangeStream final : public ChangeStream {
     // 0 after an invalidate; the next read goes on behind it.
     cursor_ = (*reply)["cursor"]["id"].as_integer();
     cursor_name_ = Namespace::parse((*reply)["cursor"]["ns"].as_string());
-    if (is_worth_reading_ahead(*reply)) {
+    // A caller that was slow to ask is short of memory, and would only hold more.
+    if (began - answered_at_ < Duration(10) && is_worth_reading_ahead(*reply)) {
       ahead_ = std::async(std::launch::async, [=, this] { return get_more(limit, wait); });
     }
     LC_ASSIGN(EventBatch batch, unpack(*reply, is_opening));
@@ -46,6 +47,7 @@ class MongoChangeStream final : public ChangeStream {
       close();
     }
     if (patient_ && !is_opening && batch.events.empty()) use_timeout_factor(1);
+    answered_at_ = now();
     return batch;
   }
 
@@ -177,6 +179,7 @@ class MongoChangeStream final : public ChangeStream {
   bool splits_ = false;  ///< Only once it is needed, since not every server can.
   bool reads_singly_ = false;
   bool omits_documents_ = false;
+  Instant answered_at_;
   /// While it is valid, nothing else may use the connection.
   std::future<Result<mongo::Reply>> ahead_;
 };
