@@ -204,7 +204,7 @@ TEST(Config, WhatIsForLogsIsRefusedElsewhere) {
                              {as_sinks("a: {type: jsonl, path: a, deletes: soft}"), "use hard"},
                              {as_sinks("a: {type: jsonl, path: a, format: document, images: true}"),
                               "no room for images"},
-                             {as_sinks("{a: {type: jsonl, path: a}, b: {type: jsonl, path: ./a}}"),
+                             {as_sinks("a: {type: jsonl, path: a}, b: {type: jsonl, path: ./a}"),
                               "write to the same place"}});
 }
 
