@@ -67,10 +67,15 @@ void Outlet::route(const Event& event, std::vector<Change>& changes) {
   if (!event.id) return takes_notices_ ? route_notice(event, changes) : targets.follow(event);
   const BindingRef& binding = targets.for_event(event);
   if (!binding || !is_taken(settings.operations, event.operation)) return;
-  const Action action = event.operation == Operation::remove
-                            ? action_for_removal(event, *binding, source_is_sharded_)
-                            : action_for(event, *binding);
+  Action action = event.operation == Operation::remove
+                      ? action_for_removal(event, *binding, source_is_sharded_)
+                      : action_for(event, *binding);
   if (action == Action::skip) return;
+  // Else the version that it stopped at would stop it again, though the document is corrected.
+  if (action == Action::put && settings.role == Role::mirror &&
+      settings.on_reject == OnReject::stop && event.time <= start_time_) {
+    action = Action::look_up;
+  }
   changes.push_back(
       {.binding = binding,
        .id = event.id,

@@ -8,7 +8,7 @@ Reader::Reader(const Wiring& wiring, bool polls, const GiveUp& give_up)
     : wiring_(wiring),
       polls_(polls),
       reading_(wiring.scheduler, wiring.patience, source_subject, give_up),
-      sizer_(wiring.config.memory) {}
+      sizer_(MemoryBudget(wiring.config.memory).reply_bytes()) {}
 
 bool Reader::is_ready() const {
   return reading_.is_ready() && wiring_.scheduler.now() >= next_read_;

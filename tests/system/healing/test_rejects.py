@@ -99,7 +99,10 @@ def test_on_reject_stop_goes_on_once_the_document_is_corrected(mirror, db):
     fill(db.users, [10], bad=VALUE)
     assert "correct it and start again" in mirror.command("run").expect(1).stderr
 
+    # So that the correction comes in a later batch than the version that was refused.
+    fill(db.users, range(11, 30))
     db.users.update_one({"_id": 10}, {"$unset": {"bad": ""}})
+    mirror.set_up(sink={"on_reject": "stop", "batch": {"documents": 1}}, source={"batch": 1})
     mirror.run_once()
 
     mirror.assert_equal("users")
