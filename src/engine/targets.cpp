@@ -13,13 +13,14 @@ constexpr std::string_view replaced_reason = "it is no longer the same collectio
 
 Targets::Targets(const Wiring& wiring, std::size_t index, Sink& sink,
                  const std::vector<BindingRef>& claimed, Ledger& ledger, Addresses& addresses,
-                 const GiveUp& give_up)
+                 bool source_is_sharded, const GiveUp& give_up)
     : wiring_(wiring),
       index_(index),
       sink_(sink),
       settings_(wiring.config.sinks[index]),
       ledger_(ledger),
       addresses_(addresses),
+      source_is_sharded_(source_is_sharded),
       give_up_(give_up),
       claiming_(wiring.scheduler, wiring.patience, subject_of(settings_), give_up),
       inquiring_(wiring.scheduler, wiring.patience, source_subject, give_up) {
@@ -108,7 +109,8 @@ void Targets::suspect(const BindingRef& binding, bool missed_changes) {
   const Namespace& name = binding->route.source;
   if (find(name) != binding) return;
   // Unannounced, since a drop or a rename usually follows and takes over.
-  if (missed_changes && settings_.role == Role::mirror)
+  // A log is told of those anyway, but no event tells it of a resharding.
+  if (missed_changes && (settings_.role == Role::mirror || source_is_sharded_))
     start_over(*binding, resync(*binding, replaced_reason));
   if (!std::ranges::contains(inquiries_, binding, &Inquiry::binding))
     inquiries_.push_back({binding});

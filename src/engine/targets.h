@@ -19,7 +19,7 @@ class Targets {
  public:
   Targets(const Wiring& wiring, std::size_t index, Sink& sink,
           const std::vector<BindingRef>& claimed, Ledger& ledger, Addresses& addresses,
-          const GiveUp& give_up);
+          bool source_is_sharded, const GiveUp& give_up);
 
   /// Null for a name that the sink does not have.
   [[nodiscard]] BindingRef find(const Namespace& name) const;
@@ -72,6 +72,7 @@ class Targets {
   const SinkConfig& settings_;
   Ledger& ledger_;
   Addresses& addresses_;
+  bool source_is_sharded_;
   GiveUp give_up_;
   Activity claiming_;
   Activity inquiring_;
