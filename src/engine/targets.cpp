@@ -107,13 +107,16 @@ void Targets::start_resync(const Namespace& name, std::string_view reason) {
 
 void Targets::suspect(const BindingRef& binding, bool missed_changes) {
   const Namespace& name = binding->route.source;
-  if (find(name) != binding) return;
-  // Unannounced, since a drop or a rename usually follows and takes over.
-  // A log is told of those anyway, but no event tells it of a resharding.
-  if (missed_changes && (settings_.role == Role::mirror || source_is_sharded_))
-    start_over(*binding, resync(*binding, replaced_reason));
-  if (!std::ranges::contains(inquiries_, binding, &Inquiry::binding))
-    inquiries_.push_back({binding});
+  // By UUID, since a former name that is learnt meanwhile gives it another binding.
+  const BindingRef current = find(name);
+  if (!current || current->uuid != binding->uuid) return;
+  // Unannounced, since a drop or a rename usually follows and takes over. A log is told of those
+  // anyway, but no event tells it of a resharding.
+  if (missed_changes && (settings_.role == Role::mirror || source_is_sharded_)) {
+    start_over(*current, resync(*current, replaced_reason));
+  }
+  if (!std::ranges::contains(inquiries_, current, &Inquiry::binding))
+    inquiries_.push_back({current});
 }
 
 void Targets::replace(const Namespace& name, const std::string& uuid) {
