@@ -11,8 +11,13 @@ Bookends::Bookends(const Wiring& wiring, Outlet& outlet)
 
 void Bookends::pump() {
   Ledger& ledger = outlet_.ledger;
+  if (std::exchange(seen_triggers_, ledger.sweep_triggers()) != ledger.sweep_triggers()) {
+    awaited_version_ = ledger.version();
+  }
+  // Else a crash could leave a resync begun that no checkpoint knows to be unfinished.
+  const bool may_begin = outlet_.delivery.saved_version() >= awaited_version_;
   if (outlet_.settings.role == Role::log) {
-    notify_log();
+    if (may_begin) notify_log();
   } else {
     while (!outlet_.rebuilds && !ledger.to_begin().empty()) {
       const Namespace name = *ledger.to_begin().begin();
@@ -24,7 +29,7 @@ void Bookends::pump() {
   }
   if (!calling_.is_ready() || !outlet_.targets.are_claimed()) return;
   if (outlet_.rebuilds && !ledger.to_begin().empty()) {
-    begin_next();
+    if (may_begin) begin_next();
   } else if (!ledger.to_index().empty() && outlet_.has_reached_its_start()) {
     end_next();
   }
@@ -52,12 +57,6 @@ void Bookends::begin_next() {
   Ledger& ledger = outlet_.ledger;
   const Namespace name = *ledger.to_begin().begin();
   const BeginMark mark{name, ledger.generation(name)};
-  if (mark.name != next_.name || mark.generation != next_.generation) {
-    next_ = mark;
-    awaited_version_ = ledger.version();
-  }
-  // Else a crash could leave an empty new target that no checkpoint knows to be unfinished.
-  if (outlet_.delivery.saved_version() < awaited_version_) return;
   calling_.start([&sink = *outlet_.sink, binding = outlet_.targets.find(
                                              name)] { return sink.begin_resync(binding->route); },
                  [&ledger, mark] { ledger.apply(mark); });

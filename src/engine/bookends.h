@@ -26,7 +26,7 @@ class Bookends {
   Outlet& outlet_;
   Activity calling_;  ///< One for both, so that they never overtake each other.
   std::map<Namespace, std::uint64_t> notified_;  ///< The generation.
-  BeginMark next_;
+  std::uint64_t seen_triggers_ = 0;
   std::uint64_t awaited_version_ = 0;
 };
 
