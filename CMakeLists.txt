@@ -22,6 +22,7 @@ find_package(PkgConfig REQUIRED)
 pkg_search_module(bson REQUIRED IMPORTED_TARGET bson2 libbson-1.0)
 pkg_search_module(mongoc REQUIRED IMPORTED_TARGET mongoc2 libmongoc-1.0)
 pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET hiredis)
+pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
@@ -41,13 +42,14 @@ add_library(leafcutter_core STATIC ${files})
 target_include_directories(leafcutter_core PUBLIC src)
 target_link_libraries(
   leafcutter_core PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::bson
-                         PkgConfig::xxhash spdlog::spdlog Threads::Threads yaml-cpp::yaml-cpp)
+                         PkgConfig::xxhash simdjson::simdjson spdlog::spdlog Threads::Threads
+                         yaml-cpp::yaml-cpp)
 
 sources_under(files src/clients src/state src/sources src/sinks)
 add_library(leafcutter_adapters STATIC ${files})
 target_link_libraries(
   leafcutter_adapters PUBLIC leafcutter_core CURL::libcurl PkgConfig::hiredis PkgConfig::mongoc
-                             PkgConfig::sqlite simdjson::simdjson)
+                             PkgConfig::rdkafka PkgConfig::sqlite)
 
 sources_under(files src/cli)
 add_executable(leafcutter ${files})

@@ -11,6 +11,7 @@ dependencies:
   - libsqlite=3.54.1
   - libcurl=8.23.0
   - libhiredis=1.3.0
+  - librdkafka=2.14.1
   - simdjson=4.6.11
   - yaml-cpp=0.8.0
   - cli11=2.7.2

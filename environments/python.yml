@@ -8,3 +8,4 @@ dependencies:
   - pyyaml=6.0.3
   - psutil=7.2.2
   - redis-py=7.4.0
+  - python-confluent-kafka=2.14.0

@@ -23,6 +23,7 @@ enum class Cause : std::uint8_t {
   history_lost,         ///< The oplog no longer reaches back to the position.
   collection_replaced,  ///< The source collection that was asked for is gone or is another one.
   target_gone,          ///< A target was removed after it was claimed.
+  superseded,           ///< Another process has taken over these keys.
   conflict,             ///< A reject that may fit once other documents have changed.
 };
 

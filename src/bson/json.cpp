@@ -258,6 +258,8 @@ void append_json(Value value, JsonForm form, std::string& out) {
   switch (form) {
     case JsonForm::plain:
       return append_plain_json(value, out);
+    case JsonForm::legacy:
+    case JsonForm::simplified:
     case JsonForm::relaxed:
       return JsonWriter<JsonForm::relaxed>(value.bytes, out).write(value);
     case JsonForm::canonical:

@@ -10,13 +10,22 @@
 #include "base/time.h"
 #include "bson/json_form.h"
 #include "change/position.h"
+#include "change/share.h"
 #include "config/collection_rules.h"
 #include "config/destinations.h"
 
 /// The file, as typed values that have passed every check that needs no server.
 namespace leafcutter {
 
+struct KafkaSourceConfig {
+  KafkaAccess access;
+  std::vector<std::string> topics;  ///< Names, in which `*` matches any run of characters.
+  Location topics_location;
+  std::string group;
+};
+
 struct SourceConfig {
+  std::optional<KafkaSourceConfig> kafka;  ///< Set for a worker, which has none of the rest.
   std::string uri;
   Location uri_location;
   /// Where a first run begins. Without either, it copies.
@@ -48,13 +57,20 @@ struct BatchLimits {
   Duration linger{0};
 };
 
-enum class LogFormat : std::uint8_t { event, document };
+enum class LogFormat : std::uint8_t { event, document, debezium };
+enum class LogKey : std::uint8_t { document_key, id };
 enum class Images : std::uint8_t { none, where_recorded, required };
 
 struct LogConfig {
   LogFormat format = LogFormat::event;
   bson::JsonForm json = bson::JsonForm::plain;
   Images images = Images::none;
+  bool is_keyed = false;  ///< Messages have a key and headers, as in Kafka.
+  LogKey key = LogKey::document_key;
+  bool tombstones = false;  ///< Only if it is keyed. Then it is swept, like a mirror.
+  std::string server_name;  ///< What `debezium` gives as source.name.
+
+  bool operator==(const LogConfig&) const = default;
 };
 
 enum class Role : std::uint8_t {
@@ -79,6 +95,10 @@ struct SinkConfig {
   Operations operations;
   bool adopt = false;
   BatchLimits batch;
+
+  /// Whether its targets bear marks, so that Sink::inspect tells their past.
+  [[nodiscard]] bool has_marks() const { return role == Role::mirror || log.is_keyed; }
+  [[nodiscard]] bool is_swept() const { return role == Role::mirror || log.tombstones; }
 };
 
 enum class StoreType : std::uint8_t { sqlite, mongodb, redis };
@@ -104,6 +124,7 @@ struct Config {
   std::vector<SinkConfig> sinks;
   StateConfig state;
   std::size_t memory = 64 * mebibyte;
+  Partition partition;  ///< From the command line.
 };
 
 }  // namespace leafcutter

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -79,7 +80,26 @@ struct WebhookSinkConfig {
   std::string signing_key;  ///< The bytes that `secret` stands for. Empty: unsigned.
 };
 
-using SinkTypeConfig = std::variant<MongoSinkConfig, SqliteSinkConfig, SearchSinkConfig,
-                                    RedisSinkConfig, JsonLinesSinkConfig, WebhookSinkConfig>;
+struct KafkaAccess {
+  std::string brokers;  ///< HOST:PORT, joined by commas.
+  Location location;
+  std::map<std::string, std::string> properties;  ///< librdkafka's. They may hold secrets.
+};
+
+/// For the topics that a sink creates. Nothing: the brokers' default.
+struct NewTopics {
+  std::optional<std::int32_t> partitions;
+  std::optional<std::int32_t> replicas;
+  std::map<std::string, std::string> config;
+};
+
+struct KafkaSinkConfig {
+  KafkaAccess access;
+  NewTopics new_topics;
+};
+
+using SinkTypeConfig =
+    std::variant<MongoSinkConfig, SqliteSinkConfig, SearchSinkConfig, RedisSinkConfig,
+                 JsonLinesSinkConfig, WebhookSinkConfig, KafkaSinkConfig>;
 
 }  // namespace leafcutter

@@ -60,7 +60,7 @@ Result<> SinkStarter::plan(const Namespace& name) {
   LC_TRY(check_stages(*binding));
   LC_TRY(addresses_.reserve(sink_->address(binding->route), settings_, binding->route));
   LC_ASSIGN(const TargetState target, sink_->inspect(binding->route));
-  epoch_ = std::max(epoch_, target.epoch);
+  epoch_ = std::max({epoch_, target.epoch, target.highest_epoch});
   return planner_->decide(binding, target);
 }
 

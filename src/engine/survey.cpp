@@ -110,6 +110,7 @@ Result<Survey> survey(const Wiring& wiring, const Persistence& persist) {
 Owner owner_of(const Config& config, const Deployment& deployment) {
   Owner owner{config.name, deployment.id};
   for (const CollectionRules& entry : config.collections) owner.watched.push_back(entry.pattern);
+  owner.holder = owner.book = config.partition.label();
   return owner;
 }
 

@@ -110,6 +110,12 @@ struct Owner {
   std::string pipeline;
   std::string deployment;            ///< Identifies the source's replica set or cluster.
   std::vector<NamePattern> watched;  ///< A target that is among these there is the source itself.
+  /// Where processes share the targets, tells this one from all that run beside it: a partition's
+  /// label, or one start of one worker. Letters and digits.
+  std::string holder;
+  /// Names the checkpoint among the sink's: a partition's label, or "workers" for the one that all
+  /// workers share. They write disjoint records, only after claim(), and never replace all.
+  std::string book;
 };
 
 struct SinkFacts {
@@ -122,7 +128,8 @@ struct SinkFacts {
 };
 
 enum class Tenancy : std::uint8_t {
-  vacant,   ///< It does not exist, or holds nothing and bears nobody's mark.
+  vacant,   ///< It does not exist, or holds nothing and bears nobody's mark. Also if it was
+            ///< so when this scheme of shares first claimed it, and no part of ours is claimed yet.
   ours,     ///< It bears our mark.
   adopted,  ///< It holds other data, and the sink has `adopt: true`.
 };
@@ -133,6 +140,10 @@ struct TargetState {
   /// Why a target of ours needs a resync, if the sink knows a reason, such as "its mappings have
   /// changed". Asked only at start. It may stay until begin_resync has dealt with it.
   std::string outdated;
+  /// `epoch` for each part of the route's share; 0 if it was not claimed since another scheme was.
+  /// `epoch` itself is the lowest. May be left empty for a share of one part.
+  std::vector<std::uint64_t> part_epochs;
+  std::uint64_t highest_epoch = 0;  ///< Of the claims that overlap the share, if above those.
 };
 
 /// What a mark remembers of a route, so that its restrictions outlive the state.
@@ -145,6 +156,11 @@ struct MarkedSource {
 /// One destination. Any thread may call it. The order is connect, inspect, begin_epoch, claim,
 /// write; more targets may be inspected and claimed while others are written. When a sink starts
 /// over, this object and its writers are destroyed before the next is made.
+///
+/// Processes whose routes have disjoint shares write one target side by side, in epochs that have
+/// nothing to do with each other. There the fence is raised by claim(): it shuts out each holder
+/// whose share overlaps, and fails if one has this epoch or a later one. Whatever a fence refuses
+/// fails with Cause::superseded.
 class Sink {
  public:
   virtual ~Sink() = default;
@@ -184,7 +200,7 @@ class Sink {
   /// May be repeated, and may come without a begin_resync.
   [[nodiscard]] virtual Result<> end_resync(const Route& /*route*/) { return {}; }
 
-  /// Null unless the sink is a mirror.
+  /// Null unless the sink is swept. A log is asked only for its keys.
   [[nodiscard]] virtual TargetReader* reader() { return nullptr; }
 };
 

@@ -54,6 +54,7 @@ bool takes(const Config& config, const SinkConfig& sink, const Namespace& name) 
 Result<Route> make_route(const Config& config, const SinkConfig& sink, const Namespace& name,
                          std::span<const Namespace> former_names) {
   Route route{.source = name, .former_names = {former_names.begin(), former_names.end()}};
+  route.share = config.partition.share();
   LC_ASSIGN(route.target, target_name(sink, name));
   LC_ASSIGN(route.rules, merge_rules(config, sink, name, former_names));
   route.stages = stages_of(route.rules);

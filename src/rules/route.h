@@ -26,6 +26,7 @@ struct Route {
   std::vector<Namespace> former_names;
   std::string source_uuid;  ///< Of the collection that had those names.
   std::string target;
+  Share share;  ///< The keys of the target that are this process's.
   /// `where` and `pipeline` as an array of stages for the server. Empty if there are none. The
   /// stages never change `_id`, and give at most one document for each that they get.
   bson::OwnedDocument stages;

@@ -27,6 +27,9 @@ struct Factory {
   Made operator()(const WebhookSinkConfig& settings) const {
     return make_webhook_sink(sink, settings);
   }
+  Made operator()(const KafkaSinkConfig& /*settings*/) const {
+    return bad_input("this version has no kafka sink");
+  }
 
   const SinkConfig& sink;
 };
