@@ -44,6 +44,8 @@ target_link_libraries(
   leafcutter_core PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::bson
                          PkgConfig::xxhash simdjson::simdjson spdlog::spdlog Threads::Threads
                          yaml-cpp::yaml-cpp)
+# The file's reader has librdkafka check `properties`.
+target_link_libraries(leafcutter_core PRIVATE PkgConfig::rdkafka)
 
 sources_under(files src/clients src/state src/sources src/sinks)
 add_library(leafcutter_adapters STATIC ${files})

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "clients/kafka.h"
+#include "ports/topics.h"
+
+/// Questions to the cluster, through any client and from any thread.
+namespace leafcutter::kafka {
+
+struct Description {
+  std::string name;
+  std::string id;
+  std::int32_t partitions = 0;
+  bool is_compacted = false;  ///< And never cut by age or size.
+  Duration tombstone_life{};
+  std::size_t max_message_bytes = 0;
+
+  [[nodiscard]] std::vector<Part> parts() const;
+};
+
+enum class Edge : std::uint8_t {
+  start,
+  committed,  ///< Where a reader stops: at the first transaction that is open, if there is one.
+  end,
+};
+
+[[nodiscard]] Result<std::string> cluster_id(const Client& client);
+
+/// All that this user may see.
+[[nodiscard]] Result<std::vector<std::string>> topic_names(const Client& client);
+
+/// Leaves out those that do not exist.
+[[nodiscard]] Result<std::vector<Description>> describe_topics(const Client& client,
+                                                               std::span<const std::string> names);
+[[nodiscard]] Result<std::optional<Description>> describe_topic(const Client& client,
+                                                                const std::string& name);
+
+/// Creates it unless it exists, and then waits until its partitions answer.
+[[nodiscard]] Result<Description> ensure_topic(const Client& client, const std::string& name,
+                                               const NewTopics& settings);
+
+[[nodiscard]] Result<Offsets> list_offsets(const Client& client, std::span<const Part> parts,
+                                           Edge edge);
+
+}  // namespace leafcutter::kafka
