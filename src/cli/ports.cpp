@@ -14,7 +14,7 @@ Result<std::unique_ptr<Source>> open_source(const Config& config, const Persiste
 Wiring wire(const Config& config, Source& source, Store& store, Scheduler& scheduler,
             Patience patience) {
   const auto open_sink = [&config](std::size_t sink) { return make_sink(config.sinks[sink]); };
-  return {config, source, open_sink, store, scheduler, patience};
+  return {{config, open_sink, store, scheduler, patience}, source};
 }
 
 Result<std::unique_ptr<Store>> open_store(const Config& config) {

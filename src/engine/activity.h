@@ -25,6 +25,7 @@ class Activity {
 
   [[nodiscard]] bool is_busy() const { return busy_; }
   [[nodiscard]] bool is_ready() const { return !busy_ && !has_given_up_ && retrier_.is_due(); }
+  [[nodiscard]] bool has_given_up() const { return has_given_up_; }
   [[nodiscard]] bool is_failing() const { return retrier_.is_failing(); }
   [[nodiscard]] Instant next_attempt() const { return retrier_.next_attempt(); }
   /// Lets it try again after it has given up.

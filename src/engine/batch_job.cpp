@@ -86,6 +86,24 @@ Result<std::vector<std::uint64_t>> park_rejects(const BatchJob& job, std::span<c
   return hashes;
 }
 
+/// The version that stays where a new one is refused may predate the rules. `rejects` index the
+/// writes.
+Result<> redact_instead(const BatchJob& job, const PreparedBatch& batch,
+                        std::span<const Reject> rejects) {
+  std::vector<Write> redactions;
+  for (const Reject& reject : rejects) {
+    const Write& write = batch.writes[reject.index];
+    const FieldRules* redaction = batch.entries[batch.entry_of[reject.index]].redaction;
+    if (!write.document || redaction == nullptr) continue;
+    redactions.push_back({.route = write.route, .id = write.id, .redaction = redaction});
+  }
+  if (redactions.empty()) return {};
+  // These keys are about to be parked anyway.
+  std::vector<Reject> refused_again;
+  LC_TRY(write_isolating(job.writer, {redactions, job.stamp}, 0, false, refused_again));
+  return {};
+}
+
 /// `parked` are the hashes of those that this batch has parked.
 Result<> unpark_cured(const BatchJob& job, std::span<const Entry> entries,
                       std::vector<std::uint64_t> parked) {
@@ -107,19 +125,18 @@ Result<std::vector<std::uint64_t>> BatchJob::run(const PreparedBatch& batch) con
   if (is_repeat && !is_fenced) LC_TRY(park_doubts(*this, entries));
 
   // The store must be up to date before a checkpoint passes these keys.
-  std::vector<Reject> rejects;
-  for (std::size_t at = 0; at < entries.size(); ++at) {
-    if (!entries[at].is_refused) continue;
-    rejects.push_back({at, {Remedy::reject, "the source cannot apply where or pipeline to it"}});
-  }
-  LC_ASSIGN(auto parked, park_rejects(*this, entries, std::exchange(rejects, {})));
+  LC_ASSIGN(auto parked, park_rejects(*this, entries, batch.refused));
   const bool is_log = settings.role == Role::log;
   const bool commits_later = !is_log && std::ranges::any_of(entries, &Entry::may_be_parked);
 
+  std::vector<Reject> rejects;
   Result<bool> committed = false;
   if (!batch.writes.empty()) {
     committed = write_isolating(writer, {batch.writes, stamp, commits_later ? nullptr : checkpoint},
                                 0, is_log && settings.on_reject == OnReject::stop, rejects);
+  }
+  if (committed) {
+    committed = redact_instead(*this, batch, rejects).transform([&] { return *committed; });
   }
   if (!committed) {
     if (!is_fenced && committed.error().remedy == Remedy::retry) {

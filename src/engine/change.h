@@ -24,6 +24,7 @@ struct Binding : std::enable_shared_from_this<Binding> {
   bool removes = true;  ///< Whether a document that is gone is deleted, hard or soft.
   bool copies = true;   ///< Whether the sink takes the documents that exist already.
   Role role = Role::mirror;
+  bool is_swept = true;
 };
 
 using BindingRef = std::shared_ptr<const Binding>;
@@ -36,7 +37,7 @@ enum class Action : std::uint8_t {
   judge,    ///< For a log: put what the stages make of the event's own document.
   notify,   ///< For a log: tell of a drop, a rename or a resync.
   settle,   ///< Nothing to write, but the key need not stay parked.
-  refuse,   ///< The rules' stages fail on this document.
+  refuse,   ///< The rules' stages fail on this document, unless its occasion has another reason.
   skip,
 };
 
@@ -95,7 +96,14 @@ struct BeginMark {
   std::uint64_t generation = 0;
 };
 
-using Mark = std::variant<Position, CopyMark, SweepMark, BeginMark>;
+/// How far a worker is in one partition of a topic. See PartState.
+struct OffsetMark {
+  std::string part;
+  std::int64_t offset = 0;
+  WallTime as_of;
+};
+
+using Mark = std::variant<Position, CopyMark, SweepMark, BeginMark, OffsetMark>;
 
 /// How far a copy was before a chunk, so that a log can mark its progress within the chunk.
 struct ChunkStart {

@@ -4,29 +4,30 @@
 
 namespace leafcutter {
 
-CheckpointSaver::CheckpointSaver(const Wiring& wiring, const SinkConfig& settings,
-                                 const GiveUp& give_up)
+CheckpointSaver::CheckpointSaver(const Outflow& wiring, const SinkConfig& settings,
+                                 CheckpointKeeper keeper)
     : wiring_(wiring),
       settings_(settings),
-      saving_(wiring.scheduler, wiring.patience, store_subject, give_up) {}
+      keeper_(std::move(keeper)),
+      saving_(wiring.scheduler, wiring.patience, keeper_.subject, keeper_.give_up) {}
 
-void CheckpointSaver::add(LedgerChanges changes) {
+void CheckpointSaver::add(BookChanges changes) {
   for (Record& record : changes.update.records) unsaved_[record.key] = std::move(record.value);
   news_.insert(news_.end(), changes.news.begin(), changes.news.end());
   added_version_ = changes.version;
+  if (changes.is_pressing) pressing_version_ = changes.version;
 }
 
 void CheckpointSaver::pump(bool urgent) {
   constexpr Duration between_saves{200};
   const Instant now = wiring_.scheduler.now();
   if (unsaved_.empty() || !saving_.is_ready()) return;
-  if (!urgent && unsaved_.size() == 1 && now < next_save_) return;
+  if (!urgent && saved_version_ >= pressing_version_ && now < next_save_) return;
   next_save_ = now + between_saves;
 
   auto update = std::make_shared<CheckpointUpdate>();
   for (const auto& [key, value] : unsaved_) update->records.push_back({key, value});
-  saving_.start([&store = wiring_.store, &sink = settings_.name,
-                 update] { return store.save(sink, *update); },
+  saving_.start([&save = keeper_.save, update] { return save(*update); },
                 [this, update, version = added_version_, told = news_.size()] {
                   for (const Record& record : update->records) {
                     if (unsaved_.at(record.key) == record.value) unsaved_.erase(record.key);

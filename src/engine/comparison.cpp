@@ -3,43 +3,39 @@
 #include "base/budget.h"
 
 namespace leafcutter {
-namespace {
 
-/// `expected` answers for `ids`, before the field rules.
-Result<> compare(const Comparison& with, std::span<const bson::Value> ids,
+Result<> compare(TargetReader& target, const BindingRef& binding, std::span<const bson::Value> ids,
                  std::span<const Answer> expected, std::vector<Difference>& differences) {
-  const Route& route = with.binding->route;
+  const Route& route = binding->route;
   std::string ruled;
   std::string rendered;
   for (std::size_t at = 0; at < ids.size();) {
-    LC_ASSIGN(const StoredDocuments fetched, with.target.fetch(route, ids.subspan(at)));
+    LC_ASSIGN(const StoredDocuments fetched, target.fetch(route, ids.subspan(at)));
     for (const std::optional<std::string_view>& stored : fetched.documents) {
       const Answer& answer = expected[at];
       const auto report = [&, id = ids[at]](Mismatch kind, std::vector<std::string> paths = {}) {
-        differences.push_back({with.binding, bson::OwnedValue(id), kind, std::move(paths)});
+        differences.push_back({binding, bson::OwnedValue(id), kind, std::move(paths)});
       };
       ++at;
       if (answer.presence == Presence::refused) {
         report(Mismatch::refused);
       } else if (answer.presence == Presence::missing) {
-        if (stored && with.binding->removes) report(Mismatch::extra);
+        if (stored && binding->removes) report(Mismatch::extra);
       } else if (!stored) {
-        if (!with.target.may_lack_documents()) report(Mismatch::missing);
+        if (!target.may_lack_documents()) report(Mismatch::missing);
       } else {
         ruled.clear();
         rendered.clear();
         route.fields.apply(answer.document, ruled);
-        with.target.render(bson::Document(ruled), rendered);
+        target.render(bson::Document(ruled), rendered);
         if (rendered != *stored) {
-          report(Mismatch::different, with.target.differing_paths(rendered, *stored));
+          report(Mismatch::different, target.differing_paths(rendered, *stored));
         }
       }
     }
   }
   return {};
 }
-
-}  // namespace
 
 Result<Comparison::Chunk> Comparison::compare_range(KeyRange range, std::size_t limit) const {
   const bool has_stages = !binding->route.stages.empty();
@@ -58,7 +54,7 @@ Result<Comparison::Chunk> Comparison::compare_range(KeyRange range, std::size_t 
     std::erase_if(chunk.differences,
                   [](const Difference& each) { return each.kind == Mismatch::extra; });
   } else {
-    LC_TRY(compare(*this, ids, expected, chunk.differences));
+    LC_TRY(compare(target, binding, ids, expected, chunk.differences));
   }
   chunk.scanned = ids.size();
   chunk.bytes = scanned.buffers.bytes;
@@ -83,7 +79,7 @@ Result<Comparison::Chunk> Comparison::compare_keys(std::span<const bson::Value> 
       sizer.halve(part.size());
       continue;
     }
-    LC_TRY(compare(*this, part, answers.each, chunk.differences));
+    LC_TRY(compare(target, binding, part, answers.each, chunk.differences));
     chunk.documents += answers.found;
     ids = ids.subspan(part.size());
   }

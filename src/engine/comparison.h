@@ -27,6 +27,11 @@ struct Difference {
   std::vector<std::string> paths;
 };
 
+/// Adds where the target differs from `expected`, which answers for `ids`, before the field rules.
+[[nodiscard]] Result<> compare(TargetReader& target, const BindingRef& binding,
+                               std::span<const bson::Value> ids, std::span<const Answer> expected,
+                               std::vector<Difference>& differences);
+
 /// Compares one collection with its copy, exact in type. Its calls block.
 struct Comparison {
   Source& source;

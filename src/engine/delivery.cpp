@@ -7,14 +7,24 @@
 
 namespace leafcutter {
 
-Delivery::Lane::Lane(const Wiring& wiring, const SinkConfig& settings, std::unique_ptr<Writer> made,
-                     const GiveUp& give_up)
+Result<> DeliverySetup::load_parked_keys(Store& store, const SinkConfig& sink) {
+  constexpr std::size_t keys_per_page = 5000;
+  for (std::int64_t after = 0;;) {
+    LC_ASSIGN(const auto keys, store.parked(sink.name, after, keys_per_page));
+    if (keys.empty()) return {};
+    for (const ParkedKey& key : keys) parked.add(key_hash(key.collection, key.id.view()));
+    after = keys.back().number;
+  }
+}
+
+Delivery::Lane::Lane(const Outflow& wiring, const SinkConfig& settings,
+                     std::unique_ptr<Writer> made, const GiveUp& give_up)
     : writer(std::move(made)),
       writing(wiring.scheduler, wiring.patience, subject_of(settings), give_up) {}
 
-Delivery::Delivery(const Wiring& wiring, const SinkConfig& settings, Sink& sink,
-                   DeliverySetup setup, Ledger& ledger, const GiveUp& halt_sink,
-                   const GiveUp& halt_all)
+Delivery::Delivery(const Outflow& wiring, const SinkConfig& settings, Sink& sink,
+                   DeliverySetup setup, Book& book, const GiveUp& halt_sink,
+                   CheckpointKeeper keeper)
     : wiring_(wiring),
       settings_(settings),
       setup_(std::move(setup)),
@@ -22,9 +32,9 @@ Delivery::Delivery(const Wiring& wiring, const SinkConfig& settings, Sink& sink,
       round_bytes_(
           std::min(MemoryBudget(wiring.config.memory / wiring.config.sinks.size()).round_bytes(),
                    setup_.writers * settings_.batch.bytes)),
-      ledger_(ledger),
+      book_(book),
       queue_(settings_.deletes),
-      saver_(wiring, settings_, halt_all),
+      saver_(wiring, settings_, std::move(keeper)),
       moved_at_(wiring.scheduler.now()) {
   for (std::size_t lane = 0; lane < setup_.writers; ++lane) {
     lanes_.emplace_back(wiring, settings, sink.writer(lane), halt_sink);
@@ -35,12 +45,12 @@ void Delivery::pump(bool may_begin, bool flush) {
   const auto is_free = [](const Lane& lane) { return !lane.batch; };
   while (true) {
     if (round_ && unassigned_.empty() && std::ranges::all_of(lanes_, is_free)) finish_round();
-    const bool has_work = !queue_.empty() || (setup_.commits_checkpoints && ledger_.has_changes());
+    const bool has_work = !queue_.empty() || (setup_.commits_checkpoints && book_.has_changes());
     if (round_ || !may_begin || is_abandoned_ || !has_work || (!flush && is_lingering())) break;
     begin_round();
   }
-  if (may_begin && !setup_.commits_checkpoints && ledger_.has_changes()) {
-    saver_.add(ledger_.take_changes());
+  if (may_begin && !setup_.commits_checkpoints && book_.has_changes()) {
+    saver_.add(book_.take_changes());
   }
   for (Lane& lane : lanes_) {
     if (!lane.batch && !unassigned_.empty()) {
@@ -106,9 +116,9 @@ void Delivery::begin_round() {
   const auto batches = cut_into_batches(content->entries, settings_.batch, lanes_.size());
   unassigned_.assign(batches.begin(), batches.end());
   if (setup_.commits_checkpoints) {
-    for (const Mark& mark : round_->marks) ledger_.apply(mark);
-    if (!ledger_.has_changes()) return;
-    round_->committed = std::make_shared<const LedgerChanges>(ledger_.take_changes());
+    for (const Mark& mark : round_->marks) book_.apply(mark);
+    if (!book_.has_changes()) return;
+    round_->committed = std::make_shared<const BookChanges>(book_.take_changes());
     if (unassigned_.empty()) unassigned_.emplace_back();
   }
 }
@@ -120,7 +130,7 @@ void Delivery::start_batch(Lane& lane) {
                      .store = wiring_.store,
                      .is_fenced = setup_.is_fenced,
                      .is_repeat = std::exchange(lane.has_tried, true),
-                     .stamp = {ledger_.checkpoint().epoch, round_->content->counter},
+                     .stamp = {book_.epoch(), round_->content->counter},
                      .checkpoint = commits ? &round_->committed->update : nullptr,
                      .now = wiring_.scheduler.wall_time()};
   lane.writing.start(
@@ -140,7 +150,7 @@ void Delivery::start_batch(Lane& lane) {
 void Delivery::finish_round() {
   if (round_->committed) saver_.add(*round_->committed);
   if (!setup_.commits_checkpoints) {
-    for (const Mark& mark : round_->marks) ledger_.apply(mark);
+    for (const Mark& mark : round_->marks) book_.apply(mark);
   }
   durable_step_ = std::max(durable_step_, round_->completes_step);
   round_.reset();

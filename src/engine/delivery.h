@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "engine/activity.h"
+#include "engine/book.h"
 #include "engine/checkpoint_saver.h"
 #include "engine/key_filter.h"
-#include "engine/ledger.h"
 #include "engine/sink_queue.h"
 #include "engine/wiring.h"
 
@@ -20,6 +20,9 @@ struct DeliverySetup {
   bool is_fenced = true;
   bool commits_checkpoints = false;
   KeyFilter parked;
+
+  /// Fills `parked`. It blocks.
+  [[nodiscard]] Result<> load_parked_keys(Store& store, const SinkConfig& sink);
 };
 
 /// Empties one sink's queue in rounds. A mirror's round has distinct keys, so its batches are
@@ -27,8 +30,8 @@ struct DeliverySetup {
 /// key's versions land in order.
 class Delivery {
  public:
-  Delivery(const Wiring& wiring, const SinkConfig& settings, Sink& sink, DeliverySetup setup,
-           Ledger& ledger, const GiveUp& halt_sink, const GiveUp& halt_all);
+  Delivery(const Outflow& wiring, const SinkConfig& settings, Sink& sink, DeliverySetup setup,
+           Book& book, const GiveUp& halt_sink, CheckpointKeeper keeper);
 
   void accept(Parcel parcel) { queue_.push(std::move(parcel), wiring_.scheduler.now()); }
   /// So that the key's next good write clears it from the store.
@@ -56,7 +59,7 @@ class Delivery {
 
  private:
   struct Lane {
-    Lane(const Wiring& wiring, const SinkConfig& settings, std::unique_ptr<Writer> made,
+    Lane(const Outflow& wiring, const SinkConfig& settings, std::unique_ptr<Writer> made,
          const GiveUp& give_up);
 
     std::unique_ptr<Writer> writer;
@@ -70,7 +73,7 @@ class Delivery {
     std::shared_ptr<const Round> content;  ///< Null once it is abandoned.
     std::vector<Mark> marks;
     std::uint64_t completes_step = 0;
-    std::shared_ptr<const LedgerChanges> committed;  ///< With the last batch.
+    std::shared_ptr<const BookChanges> committed;  ///< With the last batch.
   };
 
   [[nodiscard]] bool is_lingering() const;
@@ -78,12 +81,12 @@ class Delivery {
   void start_batch(Lane& lane);
   void finish_round();
 
-  const Wiring& wiring_;
+  const Outflow& wiring_;
   const SinkConfig& settings_;
   DeliverySetup setup_;
   std::size_t round_keys_;
   std::size_t round_bytes_;
-  Ledger& ledger_;
+  Book& book_;
   SinkQueue queue_;
   CheckpointSaver saver_;
   std::deque<Lane> lanes_;

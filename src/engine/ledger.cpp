@@ -73,16 +73,17 @@ void Ledger::apply(const Mark& mark) {
   }
 }
 
-LedgerChanges Ledger::take_changes() {
-  LedgerChanges changes{.update = {.records = {encode_head(checkpoint_)}},
-                        .version = version_,
-                        .news = std::exchange(news_, {})};
+BookChanges Ledger::take_changes() {
+  BookChanges changes{.update = {.records = {encode_head(checkpoint_)}},
+                      .version = version_,
+                      .news = std::exchange(news_, {})};
   for (const Namespace& name : std::exchange(changed_collections_, {})) {
     changes.update.records.push_back(encode_collection(name, state(name)));
   }
   for (const std::string& uuid : std::exchange(changed_lineage_, {})) {
     changes.update.records.push_back(encode_lineage(uuid, checkpoint_.lineage.at(uuid)));
   }
+  changes.is_pressing = changes.update.records.size() > 1;
   taken_version_ = version_;
   return changes;
 }

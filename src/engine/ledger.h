@@ -7,25 +7,19 @@
 #include <vector>
 
 #include "change/checkpoint.h"
-#include "engine/change.h"
+#include "engine/book.h"
 
 namespace leafcutter {
 
-/// What has changed in a ledger, on its way to being saved.
-struct LedgerChanges {
-  CheckpointUpdate update;
-  std::uint64_t version = 0;
-  std::vector<std::string> news;  ///< To tell the operator once it is saved.
-};
-
 /// One sink's checkpoint as it moves. Work that is still to do may be entered at any time, since
 /// doing it early is harmless; work that is done is entered only through marks.
-class Ledger {
+class Ledger final : public Book {
  public:
   /// In a sink that `rebuilds`, a copy is news only once readers have it.
   Ledger(Checkpoint checkpoint, bool rebuilds);
 
   [[nodiscard]] const Checkpoint& checkpoint() const { return checkpoint_; }
+  [[nodiscard]] std::uint64_t epoch() const override { return checkpoint_.epoch; }
   /// Of a collection that it knows.
   [[nodiscard]] const CollectionState& state(const Namespace& name) const {
     return checkpoint_.collections.at(name);
@@ -54,12 +48,12 @@ class Ledger {
   void set_to_index(const Namespace& name, bool wanted);
   void add_former_names(const std::string& uuid, std::span<const Namespace> names);
   void end_recall();
-  void apply(const Mark& mark);
+  void apply(const Mark& mark) override;
 
   /// Rises with each change.
   [[nodiscard]] std::uint64_t version() const { return version_; }
-  [[nodiscard]] bool has_changes() const { return version_ != taken_version_; }
-  [[nodiscard]] LedgerChanges take_changes();
+  [[nodiscard]] bool has_changes() const override { return version_ != taken_version_; }
+  [[nodiscard]] BookChanges take_changes() override;
 
  private:
   void list_work(const Namespace& name);

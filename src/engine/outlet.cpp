@@ -35,6 +35,12 @@ bool takes_notices(const Config& config, const SinkConfig& sink) {
          sink.deletes == Deletes::hard && sink.on_drop == OnDrop::mirror;
 }
 
+CheckpointKeeper keeper_of(Store& store, const SinkConfig& sink, const GiveUp& halt_all) {
+  return {store_subject,
+          [&store, &sink](const CheckpointUpdate& update) { return store.save(sink.name, update); },
+          halt_all};
+}
+
 }  // namespace
 
 Outlet::Outlet(const Wiring& wiring, std::size_t place, SinkStart start, Addresses& addresses,
@@ -46,7 +52,8 @@ Outlet::Outlet(const Wiring& wiring, std::size_t place, SinkStart start, Address
       ledger(std::move(start.checkpoint), rebuilds),
       targets(wiring, place, *sink, start.bindings, ledger, addresses, start.source_is_sharded,
               halter()),
-      delivery(wiring, settings, *sink, std::move(start.delivery), ledger, halter(), halt_all),
+      delivery(wiring, settings, *sink, std::move(start.delivery), ledger, halter(),
+               keeper_of(wiring.store, settings, halt_all)),
       source_is_sharded_(start.source_is_sharded),
       takes_notices_(takes_notices(wiring.config, settings)),
       start_time_(start.time),

@@ -50,7 +50,7 @@ class Preparer {
   Preparer(const SinkConfig& sink, PreparedBatch& batch) : sink_(sink), batch_(batch) {}
 
   void add_state(std::size_t at) {
-    const Entry& entry = batch_.entries[at];
+    Entry& entry = batch_.entries[at];
     if (!entry.document && !entry.deleted_at && entry.redaction == nullptr) return;
     if (entry.document) entry.binding->route.fields.apply(*entry.document, batch_.documents);
     Write write{&entry.binding->route, entry.id, entry.document, entry.deleted_at, entry.guess};
@@ -59,7 +59,8 @@ class Preparer {
       if (std::exchange(last_redaction_, entry.redaction) != entry.redaction) {
         batch_.redactions.push_back(*entry.redaction);
       }
-      write.redaction = &batch_.redactions.back();
+      entry.redaction = &batch_.redactions.back();
+      if (!entry.document) write.redaction = entry.redaction;
     }
     add(write, at);
   }
@@ -111,6 +112,12 @@ class Preparer {
   const FieldRules* last_redaction_ = nullptr;
 };
 
+Error refusal_of(const Entry& entry) {
+  const bool has_reason = entry.refusal != nullptr && !entry.refusal->reason.empty();
+  return {Remedy::reject,
+          has_reason ? entry.refusal->reason : "the source cannot apply where or pipeline to it"};
+}
+
 void take_keys(std::span<const Entry> entries, PreparedBatch& batch) {
   batch.entries.assign(entries.begin(), entries.end());
   for (const Entry& entry : entries) batch.ids += entry.id.bytes;
@@ -137,6 +144,7 @@ Result<std::unique_ptr<const PreparedBatch>> prepare(const SinkConfig& sink,
   batch->writes.reserve(entries.size());
   Preparer preparer(sink, *batch);
   for (std::size_t at = 0; at < entries.size(); ++at) {
+    if (entries[at].is_refused) batch->refused.push_back({at, refusal_of(entries[at])});
     if (sink.role == Role::log) {
       LC_TRY(preparer.add_messages(at, epoch));
     } else {

@@ -15,9 +15,10 @@ namespace leafcutter {
 /// Entries after the rules, in bytes of their own. So a write that hangs keeps none of the source's
 /// replies alive, which other sinks would be charged for.
 struct PreparedBatch {
-  std::vector<Entry> entries;  ///< Only their keys and flags may be used.
+  std::vector<Entry> entries;  ///< Only their keys, flags and redactions may be used.
   std::vector<Write> writes;
   std::vector<std::size_t> entry_of;  ///< For each write.
+  std::vector<Reject> refused;        ///< Entries that never reach the sink.
 
   std::string documents;
   std::string ids;

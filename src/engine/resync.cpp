@@ -36,6 +36,7 @@ Result<BindingRef> make_binding(const Config& config, std::size_t sink, const Na
   binding->copies =
       settings.role == Role::mirror || (settings.role == Role::log && settings.operations.insert);
   binding->role = settings.role;
+  binding->is_swept = settings.is_swept();
   return binding;
 }
 
@@ -61,12 +62,20 @@ CollectionState resync(const Binding& binding, std::string_view reason) {
   if (binding.role == Role::mirror) {
     state.to_begin = !binding.uuid.empty();
     state.to_index = true;
-    if (binding.removes) state.to_sweep.emplace();
     state.keeps_dropped = binding.uuid.empty() && !binding.removes;
   } else {
     state.to_begin = binding.role == Role::log;
   }
+  if (binding.is_swept && binding.removes) state.to_sweep.emplace();
   if (!state.is_whole()) state.reason = reason;
+  return state;
+}
+
+CollectionState dropped_from_log(const Binding& binding, std::string_view reason) {
+  CollectionState state = following(binding);
+  if (!binding.is_swept || !binding.removes) return state;
+  state.to_sweep.emplace();
+  state.reason = reason;
   return state;
 }
 

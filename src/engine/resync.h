@@ -36,6 +36,9 @@ inline constexpr const char* lost_history_reason =
 /// The target may hold anything.
 [[nodiscard]] CollectionState resync(const Binding& binding, std::string_view reason);
 
+/// A log is told of the drop itself, and only one with tombstones needs more.
+[[nodiscard]] CollectionState dropped_from_log(const Binding& binding, std::string_view reason);
+
 /// Adds to a fresh `state` what it inherits from `before`, which is null if the target's past is
 /// not known: the history of its rules, and the redaction that changed rules call for.
 [[nodiscard]] CollectionState inherit(CollectionState state, const CollectionState* before,

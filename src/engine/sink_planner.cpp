@@ -120,8 +120,8 @@ std::optional<std::string> SinkPlanner::reason_to_resync(const Binding& binding,
 
 Result<> SinkPlanner::decide(const BindingRef& binding, TargetState target) {
   const Namespace& name = binding->route.source;
-  if (settings_.role != Role::mirror) {
-    // It has no marks, so the checkpoint alone tells its past.
+  if (!settings_.has_marks()) {
+    // The checkpoint alone tells its past.
     const bool is_known = saved_ && saved_->collections.contains(name);
     target = {is_known ? Tenancy::ours : Tenancy::vacant, is_known ? saved_->epoch : 0};
   }
@@ -149,7 +149,8 @@ Result<> SinkPlanner::decide(const BindingRef& binding, TargetState target) {
     state = following(*binding);
   } else if (is_vacant && saved_ && settings_.role == Role::log) {
     // The log may have had the collection once, and its readers must know of the gap.
-    state = resync(*binding, reason_to_start_over_.value_or("it was added to the file"));
+    const char* reason = before != nullptr ? "its target was removed" : "it was added to the file";
+    state = resync(*binding, reason_to_start_over_.value_or(reason));
     announce(settings_, *binding, state);
   } else if (is_vacant) {
     state = first_copy(*binding);

@@ -51,9 +51,10 @@ void merge(Entry& entry, const Change& change, Deletes deletes) {
     entry.is_refused = false;
   } else if (change.action == Action::refuse) {
     entry.is_refused = true;
+    entry.refusal = change.occasion;
   }
   if (change.redaction != nullptr) entry.redaction = change.redaction;
-  if (entry.document || (entry.deleted_at && deletes == Deletes::hard)) entry.redaction = nullptr;
+  if (entry.deleted_at && deletes == Deletes::hard) entry.redaction = nullptr;
 }
 
 }  // namespace
@@ -153,9 +154,9 @@ Round SinkQueue::take_in_order(std::size_t most_messages, std::size_t most_bytes
     round.entries.push_back({.binding = change.binding.get(),
                              .id = change.id,
                              .hash = change.hash,
+                             .refusal = change.occasion,
                              .change = &change,
                              .counter = taken_ + 1,
-
                              .is_refused = change.action == Action::refuse});
     last_parcel = round.parcels.back().get();
     completed_before = round.completes_step;

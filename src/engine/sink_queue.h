@@ -18,7 +18,8 @@ struct Entry {
   std::uint64_t hash = 0;
   std::optional<bson::Document> document;  ///< Before the rules.
   std::optional<WallTime> deleted_at;
-  const FieldRules* redaction = nullptr;
+  const FieldRules* redaction = nullptr;  ///< Beside a document: for when that is refused.
+  const Occasion* refusal = nullptr;
   const Change* change = nullptr;  ///< For a log.
   std::uint64_t counter = 0;       ///< Of that change's stamp.
   Guess guess = Guess::different;

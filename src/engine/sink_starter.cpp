@@ -112,20 +112,9 @@ Result<> SinkStarter::take_over() {
       return sink_->claim(binding->route, collation);
     });
   }
-  tasks_.emplace_back([this] { return load_parked_keys(); });
+  tasks_.emplace_back(
+      [this] { return start_.delivery.load_parked_keys(wiring_.store, settings_); });
   return {};
-}
-
-Result<> SinkStarter::load_parked_keys() {
-  constexpr std::size_t keys_per_page = 5000;
-  while (true) {
-    LC_ASSIGN(const auto keys, wiring_.store.parked(settings_.name, last_parked_, keys_per_page));
-    if (keys.empty()) return {};
-    for (const ParkedKey& key : keys) {
-      start_.delivery.parked.add(key_hash(key.collection, key.id.view()));
-    }
-    last_parked_ = keys.back().number;
-  }
 }
 
 }  // namespace leafcutter

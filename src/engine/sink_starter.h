@@ -36,7 +36,6 @@ class SinkStarter {
   [[nodiscard]] Result<> plan(const Namespace& name);
   [[nodiscard]] Result<> check_stages(const Binding& binding) const;
   [[nodiscard]] Result<> take_over();
-  [[nodiscard]] Result<> load_parked_keys();
 
   const Wiring& wiring_;
   std::size_t index_;
@@ -50,7 +49,6 @@ class SinkStarter {
   std::optional<SinkPlanner> planner_;
   SinkStart start_;
   std::uint64_t epoch_ = 0;
-  std::int64_t last_parked_ = 0;
   std::deque<Task> tasks_;
   std::atomic<bool> is_cancelled_ = false;
 };

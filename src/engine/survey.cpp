@@ -47,7 +47,7 @@ Result<> check_patterns_ever_matched(const Wiring& wiring, const Survey& found) 
   Result<> verdict = check_patterns(wiring.config, names);
   // Only the sinks remember it if the state is gone. One that does not answer cannot vouch for it.
   for (std::size_t index = 0; !verdict && index < found.stored.size(); ++index) {
-    if (wiring.config.sinks[index].role != Role::mirror) continue;
+    if (!wiring.config.sinks[index].has_marks()) continue;
     const auto held = wiring.open_sink(index).and_then([&](const std::unique_ptr<Sink>& sink) {
       return survey_sink(wiring.config, found, index, *sink);
     });

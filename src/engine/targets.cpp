@@ -183,8 +183,9 @@ void Targets::dropped(const Namespace& name) {
   const BindingRef before = find(name);
   const BindingRef binding = before && !before->uuid.empty() ? bind(name, {}) : nullptr;
   if (!binding) return;
-  if (settings_.role == Role::log) return start_over(*binding, following(*binding));
-  start_resync(name, "it was dropped or renamed");
+  constexpr std::string_view reason = "it was dropped or renamed";
+  if (settings_.role == Role::log) return start_over(*binding, dropped_from_log(*binding, reason));
+  start_resync(name, reason);
 }
 
 void Targets::renamed(const Namespace& from, const Namespace& to, const std::string& uuid) {
@@ -231,7 +232,7 @@ void Targets::claim_next() {
       },
       [this, next](Tenancy tenancy) {
         unclaimed_.pop_front();
-        if (settings_.role != Role::mirror) return;
+        if (!settings_.has_marks()) return;
         const Namespace& name = next.binding->route.source;
         if (next.is_new && tenancy != Tenancy::vacant) {
           // Nothing is known of the rules that its documents were stored under.

@@ -125,15 +125,8 @@ class SinkVerifier {
     for (const Namespace& name : names) {
       if (!takes(wiring_.config, settings_, name)) continue;
       Verdict& verdict = verdicts[name] = {settings_.name, name};
-      if (settings_.role != Role::mirror) {
-        verdict.skipped =
-            settings_.role == Role::log ? "the sink is a log" : "the sink only invalidates";
-        continue;
-      }
-      if (!settings_.operations.all()) {
-        verdict.skipped = "the sink takes only some operations";
-        continue;
-      }
+      verdict.skipped = reason_to_skip(settings_);
+      if (!verdict.skipped.empty()) continue;
       LC_ASSIGN(const BindingRef binding,
                 make_binding(wiring_.config, sink_, name, found_.uuid_of(name), found_.time,
                              held_.lineage));
@@ -181,10 +174,7 @@ class SinkVerifier {
     LC_ASSIGN(auto differences, recheck(wiring_, persist_, settings_, *destination_->reader(),
                                         std::exchange(suspects_, {})));
     for (const Difference& difference : differences) {
-      Verdict& verdict = verdicts.at(difference.binding->route.source);
-      verdict.missing += difference.kind == Mismatch::missing ? 1 : 0;
-      verdict.extra += difference.kind == Mismatch::extra ? 1 : 0;
-      verdict.different += difference.kind >= Mismatch::different ? 1 : 0;
+      verdicts.at(difference.binding->route.source).count(difference.kind);
     }
     return differences.empty() ? Result<>() : report(differences);
   }
@@ -204,6 +194,12 @@ class SinkVerifier {
 };
 
 }  // namespace
+
+std::string reason_to_skip(const SinkConfig& sink) {
+  if (sink.role == Role::log) return "the sink is a log";
+  if (sink.role == Role::invalidator) return "the sink only invalidates";
+  return sink.operations.all() ? "" : "the sink takes only some operations";
+}
 
 Result<std::vector<Verdict>> verify(const Wiring& wiring, const ReportDifferences& report,
                                     const ShowProgress& show_progress) {

@@ -21,7 +21,16 @@ struct Verdict {
   std::int64_t extra = 0;
   std::int64_t different = 0;
   std::string skipped;  ///< Why it was not compared to the end, if so.
+
+  void count(Mismatch kind) {
+    missing += kind == Mismatch::missing ? 1 : 0;
+    extra += kind == Mismatch::extra ? 1 : 0;
+    different += kind >= Mismatch::different ? 1 : 0;
+  }
 };
+
+/// Empty for a sink that can be verified.
+[[nodiscard]] std::string reason_to_skip(const SinkConfig& sink);
 
 /// Gets the confirmed differences a few thousand at a time, so that none need be kept.
 using ReportDifferences = std::function<Result<>(std::span<const Difference>)>;

@@ -12,15 +12,19 @@
 
 namespace leafcutter {
 
-/// The file and the ports. They outlive the engine and the scheduler's jobs.
-struct Wiring {
+/// The file, and the ports that any source's changes flow out through. They outlive the engine and
+/// the scheduler's jobs.
+struct Outflow {
   const Config& config;
-  Source& source;
   /// Takes a place among the file's sinks. It may block, and any thread may call it.
   std::function<Result<std::unique_ptr<Sink>>(std::size_t)> open_sink;
   Store& store;
   Scheduler& scheduler;
   Patience patience;
+};
+
+struct Wiring : Outflow {
+  Source& source;
 };
 
 inline constexpr const char* source_subject = "source";

@@ -18,8 +18,9 @@ struct Process {
         config(site.scenario.config()),
         source(link, site.cluster, config, site.scenario.is_sharded),
         store(link, site.state),
-        wiring{config, source, [this](std::size_t sink) { return open_sink(sink); },
-               store,  *jobs,  patience},
+        wiring{
+            {config, [this](std::size_t sink) { return open_sink(sink); }, store, *jobs, patience},
+            source},
         scheduler(std::move(jobs)) {
     for (Destination& destination : site.destinations) {
       if (destination.plan.is_in_file) destinations.push_back(&destination);
