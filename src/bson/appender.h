@@ -55,6 +55,16 @@ class Appender {
     out_ += '\0';
   }
 
+  /// A text that `write` appends to the string that it is given.
+  template <class Write>
+  void written_text(std::string_view name, Write write) {
+    Appender content(begin(Type::string, name));
+    write(out_);
+    out_ += '\0';
+    const auto length = static_cast<std::uint32_t>(out_.size() - content.start_ - 4);
+    std::memcpy(&out_[content.start_], &length, sizeof length);
+  }
+
   /// To be closed before anything else is added here.
   [[nodiscard]] Appender open(std::string_view name, Type type = Type::document) {
     return Appender(begin(type, name));

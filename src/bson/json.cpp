@@ -8,6 +8,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "bson/java_json.h"
 #include "bson/json_output.h"
 #include "bson/spelling.h"
 
@@ -115,9 +116,8 @@ class JsonWriter : JsonOutput {
   }
 
   void write_date(std::int64_t milliseconds) {
-    constexpr std::int64_t year_10000 = 253'402'300'800'000;
     if (is_plain) return write_quoted(spell_date, milliseconds);
-    if (is_canonical || milliseconds < 0 || milliseconds >= year_10000) {
+    if (is_canonical || !is_relaxed_as_text(milliseconds)) {
       put(R"({"$numberLong":")");
       write_integer(milliseconds);
       return put("\"}");
@@ -130,11 +130,8 @@ class JsonWriter : JsonOutput {
   }
 
   void write_binary(Value value) {
-    constexpr char old_subtype = 2;
-    std::string_view data = value.as_binary();
+    const std::string_view data = binary_data(value);
     if (is_plain && is_uuid(value)) return write_quoted(spell_uuid, data);
-    // This subtype repeats its length before the data.
-    if (value.bytes[4] == old_subtype && data.size() >= 4) data.remove_prefix(4);
     if (!is_plain) put(R"({"$binary":{"base64":)");
     write_quoted(spell_base64, data, (data.size() / 3 * 4) + 8);
     if (is_plain) return;
@@ -260,6 +257,7 @@ void append_json(Value value, JsonForm form, std::string& out) {
       return append_plain_json(value, out);
     case JsonForm::legacy:
     case JsonForm::simplified:
+      return append_java_json(value, {.form = form, .stays_valid = true}, out);
     case JsonForm::relaxed:
       return JsonWriter<JsonForm::relaxed>(value.bytes, out).write(value);
     case JsonForm::canonical:

@@ -13,7 +13,8 @@ void append_plain_json(Value value, std::string& out);
 
 [[nodiscard]] std::string to_plain_json(Value value);
 
-/// The same in any form, except that `canonical` repeats a repeated name. It is always one line.
+/// The same in any form, except that only `relaxed` too numbers a repeated name. It is always one
+/// line.
 void append_json(Value value, JsonForm form, std::string& out);
 
 }  // namespace leafcutter::bson

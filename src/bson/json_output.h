@@ -72,14 +72,66 @@ class JsonOutput {
     }
   }
 
+ protected:
+  /// Copies some of the ASCII that `text` starts with, up to what needs an escape. Returns how
+  /// much.
+  template <bool escapes_delete = false>
+  std::size_t copy_plain_start(std::string_view text) {
+    reserve(text.size() + sizeof(Block));
+    char* const out = at_;
+    // A block may reach past the text, but never past the source.
+    const auto readable = static_cast<std::size_t>(source_end_ - text.data());
+    std::size_t copied = 0;
+    while (copied < text.size() && copied + sizeof(Block) <= readable) {
+      const auto block = load<Block>(&text[copied]);
+      std::memcpy(out + copied, &block, sizeof block);
+      if (const std::size_t plain = plain_bytes<escapes_delete>(block); plain < sizeof block) {
+        copied += plain;
+        break;
+      }
+      copied += sizeof block;
+    }
+    copied = std::min(copied, text.size());
+    at_ = out + copied;
+    return copied;
+  }
+
+  /// Returns how many bytes of `text` it took.
+  std::size_t write_character(std::string_view text) {
+    constexpr std::string_view escaped = "\\\n\r\t\b\f";
+    constexpr std::string_view letters = R"(\nrtbf)";
+    reserve(longest_spelling);
+    // JSON inside a string is full of these.
+    if (text.front() == '"') {
+      at_ = std::copy_n(R"(\")", 2, at_);
+      return 1;
+    }
+    const std::size_t size = character_size(text);
+    const auto first = static_cast<unsigned char>(text.front());
+    if (size > 0 && first >= ' ' && first != '\\') {
+      for (const char byte : text.substr(0, size)) *at_++ = byte;
+      return size;
+    }
+    if (const std::size_t which = escaped.find(text.front()); which != std::string_view::npos) {
+      *at_++ = '\\';
+      *at_++ = letters[which];
+    } else {
+      put(size == 0 ? R"(\\x)" : R"(\u00)");
+      at_ = spell_hex(at_, text.substr(0, 1));
+    }
+    return 1;
+  }
+
  private:
   using Block = signed char __attribute__((vector_size(16)));
 
   /// How many of a block's first bytes are ASCII that needs no escape.
+  template <bool escapes_delete>
   static std::size_t plain_bytes(Block block) {
     // The bytes are signed, so those above 0x7f count as less than a space.
-    const auto special = std::bit_cast<std::array<std::uint64_t, 2>>(
-        (block < ' ') | (block == '"') | (block == '\\'));
+    Block found = (block < ' ') | (block == '"') | (block == '\\');
+    if (escapes_delete) found |= block == 0x7f;
+    const auto special = std::bit_cast<std::array<std::uint64_t, 2>>(found);
     const int bits =
         special[0] != 0 ? std::countr_zero(special[0]) : 64 + std::countr_zero(special[1]);
     return bits / 8;
@@ -95,47 +147,6 @@ class JsonOutput {
 
   void reserve(std::size_t bytes) {
     if (static_cast<std::size_t>(end_ - at_) < bytes) grow(bytes);
-  }
-
-  std::size_t copy_plain_start(std::string_view text) {
-    reserve(text.size() + sizeof(Block));
-    char* const out = at_;
-    // A block may reach past the text, but never past the source.
-    const auto readable = static_cast<std::size_t>(source_end_ - text.data());
-    std::size_t copied = 0;
-    while (copied < text.size() && copied + sizeof(Block) <= readable) {
-      const auto block = load<Block>(&text[copied]);
-      std::memcpy(out + copied, &block, sizeof block);
-      if (const std::size_t plain = plain_bytes(block); plain < sizeof block) {
-        copied += plain;
-        break;
-      }
-      copied += sizeof block;
-    }
-    copied = std::min(copied, text.size());
-    at_ = out + copied;
-    return copied;
-  }
-
-  /// Returns how many bytes of `text` it took.
-  std::size_t write_character(std::string_view text) {
-    constexpr std::string_view escaped = "\"\\\n\r\t\b\f";
-    constexpr std::string_view letters = R"("\nrtbf)";
-    reserve(longest_spelling);
-    const std::size_t size = character_size(text);
-    const auto first = static_cast<unsigned char>(text.front());
-    if (size > 0 && first >= ' ' && first != '"' && first != '\\') {
-      for (const char byte : text.substr(0, size)) *at_++ = byte;
-      return size;
-    }
-    if (const std::size_t which = escaped.find(text.front()); which != std::string_view::npos) {
-      *at_++ = '\\';
-      *at_++ = letters[which];
-    } else {
-      put(size == 0 ? R"(\\x)" : R"(\u00)");
-      at_ = spell_hex(at_, text.substr(0, 1));
-    }
-    return 1;
   }
 
   const char* source_end_;

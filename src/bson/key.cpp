@@ -107,6 +107,8 @@ KeyType key_type_named(std::string_view name) {
   return leading_tag(std::string("$").append(name).append(":")).value_or(KeyType::none);
 }
 
+bool looks_tagged(std::string_view text) { return leading_tag(text).has_value(); }
+
 void append_key(Value id, KeyType bare, std::string& out) {
   const KeyType type = key_type_of(id);
   if (type != bare || type == KeyType::none || leading_tag(id.as_string())) out += tag_of(type);

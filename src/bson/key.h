@@ -21,6 +21,9 @@ enum class KeyType : std::uint8_t { none, object_id, string, integer, uuid };
 [[nodiscard]] std::string_view key_type_name(KeyType type);
 [[nodiscard]] KeyType key_type_named(std::string_view name);
 
+/// Whether the text starts as a tagged key does.
+[[nodiscard]] bool looks_tagged(std::string_view text);
+
 void append_key(Value id, KeyType bare, std::string& out);
 [[nodiscard]] std::string to_key(Value id, KeyType bare);
 

@@ -7,6 +7,7 @@
 #include <array>
 #include <charconv>
 #include <chrono>
+#include <cmath>
 
 namespace leafcutter::bson {
 namespace {
@@ -23,12 +24,34 @@ char* spell_part(char* out, char separator, std::uint32_t number, int width) {
   return spell_digits(out + 1, number, width);
 }
 
-char* spell_year(char* out, std::int64_t year) {
+char* spell_year(char* out, std::int64_t year, int signed_width) {
   const auto magnitude = static_cast<std::uint32_t>(std::abs(year));
   if (year >= 0 && year <= 9999) return spell_digits(out, magnitude, 4);
-  int width = 6;
-  for (std::uint32_t rest = magnitude / 1'000'000; rest > 0; rest /= 10) ++width;
-  return spell_part(out, year < 0 ? '-' : '+', magnitude, width);
+  int width = 0;
+  for (std::uint32_t rest = magnitude; rest > 0; rest /= 10) ++width;
+  return spell_part(out, year < 0 ? '-' : '+', magnitude, std::max(width, signed_width));
+}
+
+/// A date up to its milliseconds.
+char* spell_moment(char* out, std::int64_t milliseconds, int signed_year_width) {
+  // std::chrono's years end at 32767, but the calendar repeats every 400 years.
+  constexpr std::int64_t day = 86'400'000;
+  constexpr std::int64_t cycle = 146'097 * day;
+  std::int64_t cycles = milliseconds / cycle;
+  std::int64_t rest = milliseconds % cycle;
+  if (rest < 0) {
+    rest += cycle;
+    --cycles;
+  }
+  const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(rest / day))};
+  const auto time = static_cast<std::uint32_t>(rest % day);
+  out = spell_year(out, static_cast<int>(date.year()) + (cycles * 400), signed_year_width);
+  out = spell_part(out, '-', static_cast<unsigned>(date.month()), 2);
+  out = spell_part(out, '-', static_cast<unsigned>(date.day()), 2);
+  out = spell_part(out, 'T', time / 3'600'000, 2);
+  out = spell_part(out, ':', time / 60'000 % 60, 2);
+  out = spell_part(out, ':', time / 1000 % 60, 2);
+  return spell_part(out, '.', time % 1000, 3);
 }
 
 }  // namespace
@@ -58,32 +81,37 @@ char* spell_uuid(char* out, std::string_view bytes) {
 }
 
 char* spell_date(char* out, std::int64_t milliseconds) {
-  // std::chrono's years end at 32767, but the calendar repeats every 400 years.
-  constexpr std::int64_t day = 86'400'000;
-  constexpr std::int64_t cycle = 146'097 * day;
-  std::int64_t cycles = milliseconds / cycle;
-  std::int64_t rest = milliseconds % cycle;
-  if (rest < 0) {
-    rest += cycle;
-    --cycles;
-  }
-  const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(rest / day))};
-  const auto time = static_cast<std::uint32_t>(rest % day);
-  out = spell_year(out, static_cast<int>(date.year()) + (cycles * 400));
-  out = spell_part(out, '-', static_cast<unsigned>(date.month()), 2);
-  out = spell_part(out, '-', static_cast<unsigned>(date.day()), 2);
-  out = spell_part(out, 'T', time / 3'600'000, 2);
-  out = spell_part(out, ':', time / 60'000 % 60, 2);
-  out = spell_part(out, ':', time / 1000 % 60, 2);
-  out = spell_part(out, '.', time % 1000, 3);
-  *out = 'Z';
-  return out + 1;
+  return std::copy_n("Z", 1, spell_moment(out, milliseconds, 6));
+}
+
+char* spell_java_date(char* out, std::int64_t milliseconds) {
+  out = spell_moment(out, milliseconds, 4);
+  while (out[-1] == '0') --out;
+  return std::copy_n("Z", 1, out[-1] == '.' ? out - 1 : out);
 }
 
 char* spell_double(char* out, double number) {
   char* const end = std::to_chars(out, out + longest_spelling, number).ptr;
   const bool is_marked = std::any_of(out, end, [](char c) { return c == '.' || c == 'e'; });
   return is_marked ? end : std::copy_n(".0", 2, end);
+}
+
+char* spell_java_double(char* out, double number) {
+  char* const limit = out + longest_spelling;
+  if (const double size = std::abs(number); size == 0 || (size >= 1e-3 && size < 1e7)) {
+    char* const end = std::to_chars(out, limit, number, std::chars_format::fixed).ptr;
+    return std::find(out, end, '.') != end ? end : std::copy_n(".0", 2, end);
+  }
+  char* end = std::to_chars(out, limit, number, std::chars_format::scientific).ptr;
+  // Java writes at least two digits, and the nearest two: 4.9E-324, where 5e-324 would do.
+  if (std::find(out, end, '.') == end) {
+    end = std::to_chars(out, limit, number, std::chars_format::scientific, 1).ptr;
+  }
+  char* const exponent = std::find(out, end, 'e');
+  *exponent = 'E';
+  if (exponent[2] != '0') return end;
+  exponent[2] = exponent[3];
+  return end - 1;
 }
 
 char* spell_decimal(char* out, std::string_view bytes) {

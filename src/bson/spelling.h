@@ -23,12 +23,31 @@ char* spell_date(char* out, std::int64_t milliseconds);
 char* spell_double(char* out, double number);
 char* spell_decimal(char* out, std::string_view bytes);
 
+/// As Java's ISO_DATE_TIME: no zeros end the fraction, and a year has four digits or more.
+char* spell_java_date(char* out, std::int64_t milliseconds);
+/// As Java's Double.toString, with the plus that MongoDB's driver adds. `number` is finite.
+char* spell_java_double(char* out, double number);
+
 [[nodiscard]] std::string iso_date(std::int64_t milliseconds);
 
 inline constexpr std::uint8_t uuid_subtype = 4;
 
 [[nodiscard]] inline bool is_uuid(Value value) {
   return value.as_binary().size() == 16 && value.bytes[4] == uuid_subtype;
+}
+
+/// This subtype repeats its length before the data.
+inline constexpr std::uint8_t old_binary_subtype = 2;
+
+/// What JSON shows of a binary value.
+[[nodiscard]] inline std::string_view binary_data(Value value) {
+  const std::string_view data = value.as_binary();
+  return value.bytes[4] == old_binary_subtype && data.size() >= 4 ? data.substr(4) : data;
+}
+
+/// Whether relaxed Extended JSON writes the date as text: in the years 1970 to 9999.
+[[nodiscard]] inline bool is_relaxed_as_text(std::int64_t milliseconds) {
+  return milliseconds >= 0 && milliseconds < 253'402'300'800'000;
 }
 
 /// The size of the UTF-8 character that `text` starts with, or 0 if it is not a valid one.

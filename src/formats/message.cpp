@@ -1,17 +1,10 @@
 #include "formats/message.h"
 
-#include <fmt/format.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-#include <array>
-#include <bit>
-#include <utility>
-
 #include "bson/appender.h"
-#include "bson/spelling.h"
-#include "formats/event_fields.h"
+#include "bson/key.h"
+#include "formats/debezium.h"
+#include "formats/keyed_message.h"
+#include "formats/ruled_change.h"
 
 namespace leafcutter::formats {
 namespace {
@@ -21,243 +14,168 @@ using bson::Document;
 using bson::Element;
 using bson::Type;
 
-std::string_view name_of(Kind kind) {
-  constexpr std::array<std::string_view, 7> names{"insert", "update", "replace", "delete",
-                                                  "drop",   "rename", "resync"};
-  return names[std::to_underlying(kind)];
+bson::Value or_null(const std::optional<Document>& document) {
+  return document ? document->as_value() : bson::Value{Type::null};
 }
 
-std::string_view name_of(Provenance provenance) {
-  constexpr std::array<std::string_view, 3> names{"exact", "lookup", "copy"};
-  return names[std::to_underlying(provenance)];
-}
-
-/// Two numbers as hex of a fixed width, so that the text sorts as they do.
-class HexPair {
+/// Lays a change out in the log's format.
+class MessageWriter : RuledChange {
  public:
-  HexPair(std::uint64_t high, std::uint64_t low) {
-    char* const dash = spell(text_.data(), high);
-    *dash = '-';
-    spell(dash + 1, low);
-  }
-  [[nodiscard]] std::string_view view() const { return {text_.data(), text_.size()}; }
+  using RuledChange::check_images;
+  using RuledChange::RuledChange;
 
- private:
-  static char* spell(char* out, std::uint64_t number) {
-    const auto bytes = std::bit_cast<std::array<char, sizeof number>>(std::byteswap(number));
-    return bson::spell_hex(out, {bytes.data(), bytes.size()});
-  }
-
-  std::array<char, 33> text_{};
-};
-
-/// Lasts for one message, and keeps its memory.
-struct Buffers {
-  std::string document;
-  std::string id;
-};
-
-class MessageWriter {
- public:
-  MessageWriter(const LogChange& change, const Route& route, const LogConfig& log, Buffers& buffers)
-      : change_(change),
-        route_(route),
-        log_(log),
-        buffers_(buffers),
-        event_(EventFields::of(change.event)),
-        is_events_own_(event_.operation == name_of(change.kind)),
-        stamp_(change.stamp.epoch, change.stamp.counter) {
-    if (!route.stages.empty()) {
-      // The server ran the stages on the document alone, so nothing vouches for these.
-      event_.description = {};
-      event_.before = {};
-    }
-    if (carries_document()) document_ = change.document;
-    if (document_ && !route.fields.changes_nothing()) {
-      buffers.document.clear();
-      route.fields.apply(*document_, buffers.document);
-      document_ = Document(buffers.document);
-    }
-  }
-
-  [[nodiscard]] Result<> check_images() const {
-    if (log_.images != Images::required || !has_images()) return {};
-    if (!event_.before.is_container()) return missing_image("before");
-    const bool has_after = document_ && change_.provenance == Provenance::exact;
-    if (change_.kind == Kind::update && !has_after) return missing_image("after");
-    return {};
-  }
-
-  void write_event(std::string& out) const {
+  void write(std::string& out) const {
+    if (log().is_keyed) return write_keyed(out);
+    // It was gone when it was looked up, and its delete follows.
+    if (is(LogFormat::document) && carries_document() && !document()) return;
     Appender message(out);
-    message.value("txnNumber", event_.transaction);
-    message.value("lsid", event_.session);
-    write_new_name(message);
-    write_id(message);
-    message.text("operationType", name_of(change_.kind));
-    message.value("clusterTime", event_.cluster_time);
-    message.value("collectionUUID", event_.collection_uuid);
-    write_wall_time(message);
-    if (carries_document()) {
-      message.value("fullDocument", document_ ? document_->as_value() : bson::Value{Type::null});
-    }
-    write_name(message);
-    if (change_.id) write_key(message);
-    if (change_.kind == Kind::update && event_.description) {
-      route_.fields.apply_to_description(event_.description.as_document(), later(),
-                                         message.begin(Type::document, "updateDescription"));
-    }
-    write_before(message);
-    write_reason(message);
-    open_meta(message).close();
+    if (is(LogFormat::event)) write_event(message);
+    if (is(LogFormat::document)) write_document(message, out);
+    if (is(LogFormat::debezium) && change().id) write_debezium_envelope(*this, message);
+    write_meta(message.open("meta"));
     message.close();
   }
 
-  void write_document(std::string& out) const {
-    // It was gone when it was looked up, and its delete follows.
-    if (carries_document() && !document_) return;
-    Appender message(out);
-    const Document fields = document_.value_or(Document());
-    const bool has_own_meta = static_cast<bool>(fields["meta"]);
-    if (!document_) {
-      message.value("_id", change_.id);
-    } else if (!has_own_meta) {
-      out += fields.bytes().substr(4, fields.bytes().size() - 5);
-    } else {
-      for (const Element& field : fields) {
-        if (field.name != "meta") out += field.bytes;
+ private:
+  [[nodiscard]] bool is(LogFormat format) const { return log().format == format; }
+  [[nodiscard]] bool is(Kind kind) const { return change().kind == kind; }
+
+  void write_event(Appender& message) const {
+    message.value("txnNumber", event().transaction);
+    message.value("lsid", event().session);
+    write_new_name(message);
+    write_id(message);
+    write_operation(message);
+    message.value("clusterTime", event().cluster_time);
+    // The connector does not ask for expanded events, so its consumers know nothing of theirs.
+    if (!log().is_keyed) message.value("collectionUUID", event().collection_uuid);
+    write_wall_time(message);
+    if (carries_document()) message.value("fullDocument", or_null(document()));
+    write_name(message);
+    write_key("documentKey", message);
+    write_description(message);
+    if (wants_before()) message.value("fullDocumentBeforeChange", or_null(before()));
+    write_reason(message);
+  }
+
+  void write_description(Appender& message) const {
+    const std::optional<Document> fields = description();
+    if (!fields) return;
+    Appender written = message.open("updateDescription");
+    for (const Element& field : *fields) {
+      if (!log().is_keyed || field.name != "disambiguatedPaths") {
+        written.value(field.name, field.value);
       }
     }
-    Appender meta = open_meta(message);
-    write_id(meta);
-    meta.text("operationType", name_of(change_.kind));
-    write_wall_time(meta);
-    write_name(meta);
-    write_new_name(meta);
-    write_reason(meta);
-    if (has_own_meta) {
-      for (const Element& field : fields) {
+    written.close();
+  }
+
+  /// As the connector's copy_existing makes it.
+  void write_copy_event(Appender& message) const {
+    Appender id = message.open("_id");
+    id.value("_id", change().id);
+    id.number(Type::boolean, "copyingData", true);
+    id.close();
+    write_operation(message);
+    write_key("documentKey", message);
+    message.value("fullDocument", or_null(document()));
+    write_name(message);
+  }
+
+  void write_document(Appender& message, std::string& out) const {
+    if (!document()) return message.value("_id", change().id);
+    for (const Element& field : *document()) {
+      if (field.name != "meta") out += field.bytes;
+    }
+  }
+
+  void write_meta(Appender meta) const {
+    write_ours(meta);
+    if (!is(LogFormat::event)) {
+      write_id(meta);
+      write_operation(meta);
+      write_wall_time(meta);
+      write_name(meta);
+      write_new_name(meta);
+      write_reason(meta);
+    }
+    write_share(meta);
+    // An envelope does not say which document was deleted.
+    if (is(LogFormat::debezium)) write_key("documentKey", meta);
+    if (is(LogFormat::document)) {
+      for (const Element& field : document().value_or(Document())) {
         if (field.name == "meta") meta.value("shadowed", field.value);
       }
     }
     meta.close();
+  }
+
+  [[nodiscard]] bool has_keyed_value() const {
+    if (is(LogFormat::event) || is(Kind::resync)) return true;
+    return is(LogFormat::debezium) ? static_cast<bool>(change().id) : document().has_value();
+  }
+
+  [[nodiscard]] bool has_tombstone() const {
+    // The connector takes every event without a document for a delete, keyed as the event is.
+    const bool is_about_collection = is(Kind::drop) || is(Kind::rename);
+    return log().tombstones &&
+           (is(Kind::remove) || (is(LogFormat::document) && is_about_collection));
+  }
+
+  void write_keyed(std::string& out) const {
+    // A foreign id does not show its key, so no tombstone can reach that.
+    if ((!has_keyed_value() && !has_tombstone()) || bson::foreign_key_of(change().id)) return;
+    Appender message(out);
+    write_ours(message);
+    message.value(keyed::id, change().id);
+    write_keyed_key(message);
+    if (has_keyed_value()) write_keyed_value(message);
+    if (has_tombstone()) message.value(keyed::tombstone, {Type::null});
+    if (is(Kind::resync)) message.value(keyed::resync, {Type::null});
     message.close();
   }
 
- private:
-  [[nodiscard]] bool carries_document() const { return change_.kind <= Kind::replace; }
-
-  /// Whether the event behind it replaced a version of the document.
-  [[nodiscard]] bool has_images() const {
-    return is_events_own_ && change_.kind >= Kind::update && change_.kind <= Kind::remove;
-  }
-
-  [[nodiscard]] Document later() const { return change_.document.value_or(Document()); }
-
-  [[nodiscard]] Failure missing_image(std::string_view which) const {
-    const auto& [database, collection] = route_.source;
-    return halt(
-        fmt::format("images are required, and a change in {} has no image of its document {} it",
-                    route_.source.text(), which),
-        fmt::format("run db.getSiblingDB({:?}).runCommand({{collMod: {:?}, "
-                    "changeStreamPreAndPostImages: {{enabled: true}}}}), which holds for later "
-                    "changes only; to accept the gap, run once with images: true",
-                    database, collection));
-  }
-
-  void write_id(Appender& message) const {
-    // A token repeats the event's key, with a shard key's values, and names one message only.
-    if (is_events_own_ && !event_.has_shard_key()) return message.value("_id", event_.token);
-    std::string& text = buffers_.id;
-    text = change_.order_key.empty() ? stamp_.view() : change_.order_key;
-    const XXH128_hash_t digest = subject_digest();
-    text += '-';
-    text += HexPair(digest.high64, digest.low64).view();
-    Appender id = message.open("_id");
-    id.text("_data", text);
-    id.close();
-  }
-
-  /// Tells apart the messages of one event or one copy, by nothing that they do not show.
-  [[nodiscard]] XXH128_hash_t subject_digest() const {
-    // A copy that goes on after a crash may find another version, which is no repeat.
-    const bool is_copied = change_.provenance == Provenance::copy && document_;
-    const std::string_view subject = is_copied ? document_->bytes() : change_.id.bytes;
-    XXH64_hash_t seed = std::to_underlying(change_.id.type);
-    for (const std::string_view part : std::array<std::string_view, 3>{
-             name_of(change_.kind), route_.source.database, route_.source.collection}) {
-      seed = XXH3_64bits_withSeed(part.data(), part.size(), seed);
+  void write_keyed_key(Appender& message) const {
+    if (change().id) {
+      const bool is_whole_key =
+          !log().tombstones && log().key == LogKey::document_key && !is(LogFormat::debezium);
+      if (is_whole_key && shows_shard_key()) write_key(keyed::key, message);
+      return;
     }
-    return XXH3_128bits_withSeed(subject.data(), subject.size(), seed);
-  }
-
-  void write_wall_time(Appender& message) const {
-    if (event_.wall_time) return message.value("wallTime", event_.wall_time);
-    message.number(Type::date, "wallTime", std::int64_t{change_.time.time_since_epoch().count()});
-  }
-
-  void write_new_name(Appender& message) const {
-    if (change_.kind == Kind::rename) message.value("to", event_.new_name);
-  }
-
-  void write_name(Appender& message) const {
-    if (change_.kind == Kind::rename && is_events_own_) return message.value("ns", event_.name);
-    Appender name = message.open("ns");
-    name.text("db", route_.source.database);
-    name.text("coll", route_.source.collection);
-    name.close();
-  }
-
-  void write_key(Appender& message) const {
-    if (is_events_own_ && route_.stages.empty() && event_.has_shard_key()) {
-      return route_.fields.apply_to_key(event_.key.as_document(), later(),
-                                        message.begin(Type::document, "documentKey"));
+    Appender key = message.open(keyed::key);
+    if (is(Kind::resync)) {
+      write_name(key);
+      write_share(key);
+    } else {
+      write_id(key);
     }
-    Appender key = message.open("documentKey");
-    key.value("_id", change_.id);
     key.close();
   }
 
-  void write_before(Appender& message) const {
-    constexpr std::string_view name = "fullDocumentBeforeChange";
-    if (log_.images == Images::none || !has_images()) return;
-    if (!event_.before.is_container()) return message.value(name, {Type::null});
-    route_.fields.apply(event_.before.as_document(), message.begin(Type::document, name));
+  void write_keyed_value(Appender& message) const {
+    if (is(LogFormat::document) && document()) {
+      return message.value(keyed::value, document()->as_value());
+    }
+    Appender value = message.open(keyed::value);
+    if (is(LogFormat::debezium) && change().id) {
+      write_debezium_envelope(*this, value);
+    } else if (is_copy() && is(Kind::insert)) {
+      write_copy_event(value);
+    } else {
+      write_event(value);
+      write_share(value);
+    }
+    value.close();
   }
-
-  void write_reason(Appender& message) const {
-    if (change_.kind == Kind::resync) message.text("reason", change_.reason);
-  }
-
-  [[nodiscard]] Appender open_meta(Appender& message) const {
-    Appender meta = message.open("meta");
-    meta.text("stamp", stamp_.view());
-    meta.text("document", name_of(change_.provenance));
-    return meta;
-  }
-
-  const LogChange& change_;
-  const Route& route_;
-  const LogConfig& log_;
-  Buffers& buffers_;
-  EventFields event_;
-  bool is_events_own_;  ///< The message says what its event does.
-  HexPair stamp_;
-  std::optional<Document> document_;  ///< After the rules.
 };
 
 }  // namespace
 
 Result<> append_message(const LogChange& change, const Route& route, const LogConfig& log,
                         std::string& out) {
-  thread_local Buffers buffers;
-  const MessageWriter writer(change, route, log, buffers);
+  const MessageWriter writer(change, route, log);
   LC_TRY(writer.check_images());
-  if (log.format == LogFormat::event) {
-    writer.write_event(out);
-  } else {
-    writer.write_document(out);
-  }
+  writer.write(out);
   return {};
 }
 

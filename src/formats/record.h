@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -11,13 +12,13 @@
 #include "config/config.h"
 #include "formats/message.h"
 
-/// What a Kafka topic carries, out and in. docs/kafka.md describes it.
+/// What a Kafka topic carries, out and in. docs/kafka-formats.md describes it.
 namespace leafcutter::formats {
 
 /// What the first `_id`s of a topic with tombstones have settled about its keys, so that equal ids
 /// have one key and different ones never share it. It is stored in the topic's mark.
 struct KeyHabit {
-  std::string text;  ///< Printable ASCII. Empty until there has been an `_id`.
+  std::string text;  ///< Printable ASCII. Empty until an `_id` has settled something.
 
   /// Nothing if the key of `id` is settled. Else the habit to store before that key is used.
   [[nodiscard]] std::optional<KeyHabit> settled_by(bson::Value id, const LogConfig& log) const;
@@ -44,11 +45,14 @@ class RecordWriter {
  public:
   explicit RecordWriter(const LogConfig& log) : log_(log) {}
 
-  /// The records, possibly none, for what append_message made. They last until the next call.
+  /// The records, possibly none, for what append_message made. They last until the next call, and
+  /// no longer than `message`.
   [[nodiscard]] std::span<const TopicRecord> write(bson::Document message, const KeyHabit& habit);
 
  private:
   const LogConfig& log_;
+  std::string text_;
+  std::array<TopicRecord, 2> records_;
 };
 
 /// The key of a document in a topic with tombstones.

@@ -27,8 +27,11 @@ std::string& LogSink::render(const Batch& batch, std::string_view opening, char 
   // One huge document must not cost its memory for ever.
   if (text_.capacity() > 4 * settings_.batch.bytes) std::string().swap(text_);
   text_.assign(opening);
+  // The documents in Debezium's envelope are strings of the log's form already.
+  const LogConfig& log = settings_.log;
+  const bson::JsonForm form = log.format == LogFormat::debezium ? bson::JsonForm::plain : log.json;
   for (const Write& write : batch.writes) {
-    bson::append_json(write.document->as_value(), settings_.log.json, text_);
+    bson::append_json(write.document->as_value(), form, text_);
     text_ += terminator;
   }
   return text_;
