@@ -109,9 +109,9 @@ char* spell_java_double(char* out, double number) {
   }
   char* const exponent = std::find(out, end, 'e');
   *exponent = 'E';
-  if (exponent[2] != '0') return end;
-  exponent[2] = exponent[3];
-  return end - 1;
+  int power = 0;
+  std::from_chars(exponent + (exponent[1] == '+' ? 2 : 1), end, power);
+  return std::to_chars(exponent + 1, limit, power).ptr;
 }
 
 char* spell_decimal(char* out, std::string_view bytes) {

@@ -25,7 +25,7 @@ char* spell_decimal(char* out, std::string_view bytes);
 
 /// As Java's ISO_DATE_TIME: no zeros end the fraction, and a year has four digits or more.
 char* spell_java_date(char* out, std::int64_t milliseconds);
-/// As Java's Double.toString, with the plus that MongoDB's driver adds. `number` is finite.
+/// As Java's Double.toString, from Java 19 on. `number` is finite.
 char* spell_java_double(char* out, double number);
 
 [[nodiscard]] std::string iso_date(std::int64_t milliseconds);

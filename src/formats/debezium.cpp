@@ -67,7 +67,8 @@ void write_source(const RuledChange& ruled, Appender source) {
   source.number(Type::int64, "ts_us", time * 1000);
   source.number(Type::int64, "ts_ns", time * 1'000'000);
   source.text("collection", ruled.route().source.collection);
-  source.number(Type::int32, "ord", static_cast<std::int32_t>(event.cluster_time.as_integer()));
+  const auto increment = static_cast<std::int32_t>(event.cluster_time.as_integer());
+  source.number(Type::int32, "ord", event.cluster_time ? increment : -1);
   const bool is_in_transaction = event.session && event.transaction;
   write_json("lsid", is_in_transaction ? std::optional(event.session.as_document()) : std::nullopt,
              {.form = JsonForm::legacy, .is_compact = true}, source);
