@@ -4,57 +4,12 @@
 #include <charconv>
 #include <thread>
 
+#include "clients/kafka_request.h"
+
 namespace leafcutter::kafka {
 namespace {
 
 using namespace std::chrono_literals;
-
-/// One request, and the wait for its answer.
-class Request {
- public:
-  Request(const Client& client, std::string action)
-      : client_(client),
-        action_(std::move(action)),
-        queue_(rd_kafka_queue_new(client.get())),
-        options_(rd_kafka_AdminOptions_new(client.get(), RD_KAFKA_ADMIN_OP_ANY)) {
-    rd_kafka_AdminOptions_set_request_timeout(options(), milliseconds(patience), nullptr, 0);
-  }
-
-  [[nodiscard]] rd_kafka_AdminOptions_t* options() const { return options_.get(); }
-  [[nodiscard]] rd_kafka_queue_t* queue() const { return queue_.get(); }
-
-  [[nodiscard]] Result<OwnedEvent> answer() const {
-    client_.discard_errors();
-    for (const Instant deadline = now() + patience + 1s; now() < deadline;) {
-      if (OwnedEvent event{rd_kafka_queue_poll(queue(), milliseconds(100ms))}) {
-        LC_TRY(check(rd_kafka_event_error(event.get())));
-        client_.note_answer();
-        return event;
-      }
-      LC_TRY(client_.check_welcome(action_));
-    }
-    return client_.fail(RD_KAFKA_RESP_ERR__TIMED_OUT, action_);
-  }
-
-  [[nodiscard]] Result<> check(rd_kafka_resp_err_t code) const {
-    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return {};
-    return client_.fail(code, action_);
-  }
-
- private:
-  const Client& client_;
-  std::string action_;
-  OwnedQueue queue_;
-  Owned<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options_;
-};
-
-/// The items of one of the library's lists.
-template <class Getter, class Holder>
-auto items(Getter get, Holder* holder) {
-  std::size_t count = 0;
-  auto* first = get(holder, &count);
-  return std::span(first, count);
-}
 
 std::int64_t number_in(std::string_view text) {
   std::int64_t number = 0;
@@ -155,7 +110,8 @@ Result<std::vector<std::string>> topic_names(const Client& client) {
 }
 
 Result<std::vector<Description>> describe_topics(const Client& client,
-                                                 std::span<const std::string> names) {
+                                                 std::span<const std::string> names,
+                                                 Detail detail) {
   std::vector<Description> topics;
   if (names.empty()) return topics;
   std::vector<const char*> texts;
@@ -175,7 +131,7 @@ Result<std::vector<Description>> describe_topics(const Client& client,
                       .id = rd_kafka_Uuid_base64str(rd_kafka_TopicDescription_topic_id(topic)),
                       .partitions = static_cast<std::int32_t>(partitions)});
   }
-  if (!topics.empty()) LC_TRY(add_configs(client, topics));
+  if (detail == Detail::with_settings && !topics.empty()) LC_TRY(add_configs(client, topics));
   return topics;
 }
 
@@ -222,6 +178,19 @@ Result<Offsets> list_offsets(const Client& client, std::span<const Part> parts, 
   }
   if (offsets.size() < parts.size()) LC_TRY(request.check(RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE));
   return offsets;
+}
+
+Result<> await_transactions(const Client& client, std::span<const Part> parts) {
+  LC_ASSIGN(const Offsets ends, list_offsets(client, parts, Edge::end));
+  for (const Instant deadline = now() + patience;; std::this_thread::sleep_for(20ms)) {
+    LC_ASSIGN(const Offsets committed, list_offsets(client, parts, Edge::committed));
+    const auto open = std::ranges::find_if(
+        parts, [&](const Part& part) { return committed.at(part) < ends.at(part); });
+    if (open == parts.end()) return {};
+    if (now() < deadline) continue;
+    return retry("a transaction of another process is still open in the Kafka topic " + open->topic,
+                 "the brokers end it after its transaction.timeout.ms");
+  }
 }
 
 }  // namespace leafcutter::kafka

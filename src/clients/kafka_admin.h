@@ -23,6 +23,9 @@ struct Description {
   [[nodiscard]] std::vector<Part> parts() const;
 };
 
+/// A bare description has only the name, the id and the partitions, and costs far less.
+enum class Detail : std::uint8_t { bare, with_settings };
+
 enum class Edge : std::uint8_t {
   start,
   committed,  ///< Where a reader stops: at the first transaction that is open, if there is one.
@@ -35,8 +38,9 @@ enum class Edge : std::uint8_t {
 [[nodiscard]] Result<std::vector<std::string>> topic_names(const Client& client);
 
 /// Leaves out those that do not exist.
-[[nodiscard]] Result<std::vector<Description>> describe_topics(const Client& client,
-                                                               std::span<const std::string> names);
+[[nodiscard]] Result<std::vector<Description>> describe_topics(
+    const Client& client, std::span<const std::string> names,
+    Detail detail = Detail::with_settings);
 [[nodiscard]] Result<std::optional<Description>> describe_topic(const Client& client,
                                                                 const std::string& name);
 
@@ -46,5 +50,9 @@ enum class Edge : std::uint8_t {
 
 [[nodiscard]] Result<Offsets> list_offsets(const Client& client, std::span<const Part> parts,
                                            Edge edge);
+
+/// Waits until readers see the outcome of each transaction that has written to these so far. That
+/// takes a moment also for one whose commit has returned.
+[[nodiscard]] Result<> await_transactions(const Client& client, std::span<const Part> parts);
 
 }  // namespace leafcutter::kafka

@@ -98,9 +98,8 @@ Result<StoredMark> read_mark(const Table::Rows::value_type& row) {
 }  // namespace
 
 std::string key_of(const StoredMark& stored) {
-  // Only the last of these may hold a slash.
-  return fmt::format("mark/{}/{}/{}/{}", stored.topic, stored.mark.pipeline, stored.mark.sink,
-                     stored.mark.collection.text());
+  return fmt::format("mark/{}/{}/{}/{}/{}", stored.topic, stored.mark.pipeline, stored.mark.sink,
+                     stored.mark.deployment, stored.mark.collection.text());
 }
 
 MarkRow row_of(const StoredMark& stored) {

@@ -1,13 +1,9 @@
 #include "clients/kafka_table.h"
 
-#include <thread>
-
 #include "clients/kafka_admin.h"
 
 namespace leafcutter::kafka {
 namespace {
-
-using namespace std::chrono_literals;
 
 /// Fetches from the first partition while it lives. It needs no consumer group.
 class Reading {
@@ -30,12 +26,6 @@ class Reading {
   OwnedTopic topic_;
   bool is_started_;
 };
-
-Result<std::int64_t> offset_at(const Client& client, const std::string& topic, Edge edge) {
-  const Part part{topic, 0};
-  LC_ASSIGN(const Offsets offsets, list_offsets(client, {&part, 1}, edge));
-  return offsets.at(part);
-}
 
 }  // namespace
 
@@ -65,21 +55,16 @@ Result<> Table::refresh() {
   }
   if (!topic) return {};
   read_at_ = now();
-  LC_ASSIGN(const std::int64_t end, offset_at(reader_, topic_, Edge::committed));
-  return next_ < end ? read_up_to(end) : Result<>();
+  const Part part{topic_, 0};
+  LC_ASSIGN(const Offsets ends, list_offsets(reader_, {&part, 1}, Edge::committed));
+  return next_ < ends.at(part) ? read_up_to(ends.at(part)) : Result<>();
 }
 
 Result<> Table::settle() {
   LC_ASSIGN(const std::optional<Description> topic, describe_topic(reader_, topic_));
-  if (!topic) return refresh();
-  LC_ASSIGN(const std::int64_t end, offset_at(reader_, topic_, Edge::end));
-  for (const Instant deadline = now() + patience; now() < deadline;) {
-    LC_ASSIGN(const std::int64_t committed, offset_at(reader_, topic_, Edge::committed));
-    if (committed >= end) return refresh();
-    std::this_thread::sleep_for(20ms);
-  }
-  return retry("a transaction of another process is still open in the Kafka topic " + topic_,
-               "the brokers end it after transaction.timeout.ms");
+  const Part part{topic_, 0};
+  if (topic) LC_TRY(await_transactions(reader_, {&part, 1}));
+  return refresh();
 }
 
 Result<> Table::read_up_to(std::int64_t end) {
