@@ -4,7 +4,6 @@
 
 #include <chrono>
 
-#include "bson/java_json.h"
 #include "bson/json_reader.h"
 
 namespace leafcutter::formats {
@@ -124,6 +123,12 @@ std::string_view operation_of(Value envelope) {
 }
 
 }  // namespace
+
+Document write_debezium_key(Value id, Appender key) {
+  key.written_text("id",
+                   [&](std::string& out) { bson::append_java_json(id, debezium_id_style, out); });
+  return key.close();
+}
 
 void write_debezium_envelope(const RuledChange& ruled, Appender& envelope) {
   const JavaStyle style{.form = ruled.log().json, .is_compact = true};

@@ -101,7 +101,7 @@ class MessageWriter : RuledChange {
     }
     write_share(meta);
     // An envelope does not say which document was deleted.
-    if (is(LogFormat::debezium)) write_key("documentKey", meta);
+    if (is(LogFormat::debezium) && change().id) write_debezium_key(change().id, meta.open("key"));
     if (is(LogFormat::document)) {
       for (const Element& field : document().value_or(Document())) {
         if (field.name == "meta") meta.value("shadowed", field.value);

@@ -15,6 +15,7 @@
 #include "bson/json.h"
 #include "bson/key.h"
 #include "bson/spelling.h"
+#include "formats/debezium.h"
 
 // A habit's text is NUMBERS:SHAPE. NUMBERS has a letter for the type that the first, the second and
 // each further number within an `_id` had when there first was one. SHAPE stands for the types of
@@ -158,10 +159,9 @@ class Representative {
       note(value.type);
       if (value.type == Type::binary) note(value.bytes[4]);
     }
-    // It reads like a DBRef.
-    if (value.type == Type::db_pointer && form_ != JsonForm::canonical) needs_tag_ = true;
-    // What is in its scope is not looked at.
-    if (value.type == Type::code_with_scope && form_ != JsonForm::canonical) needs_tag_ = true;
+    // The one reads like a DBRef, and the other's scope is no part of the shape.
+    const bool is_obsolete = value.type == Type::db_pointer || value.type == Type::code_with_scope;
+    if (is_obsolete && form_ != JsonForm::canonical) needs_tag_ = true;
     check_text(value.as_string());
     if (value.is_container()) {
       add_container(value.as_document());
@@ -208,13 +208,10 @@ void append_bare_key(Value id, JsonForm form, std::string& out) {
 }
 
 void append_debezium_key(Value id, LogKey key, std::string& out) {
-  constexpr bson::JavaStyle style{.form = JsonForm::relaxed, .is_compact = true};
-  if (key == LogKey::id) return bson::append_java_json(id, style, out);
+  if (key == LogKey::id) return bson::append_java_json(id, debezium_id_style, out);
   thread_local std::string bytes;
   bytes.clear();
-  Appender fields(bytes);
-  fields.written_text("id", [&](std::string& text) { bson::append_java_json(id, style, text); });
-  bson::append_plain_json(fields.close().as_value(), out);
+  bson::append_plain_json(write_debezium_key(id, Appender(bytes)).as_value(), out);
 }
 
 void append_natural_key(Value id, const LogConfig& log, std::string& out) {

@@ -117,11 +117,11 @@ std::optional<Document> RuledChange::description() const {
 }
 
 void RuledChange::write_id(Appender& message) const {
-  // A token repeats the event's key, with a shard key's values, and names one message only. What
-  // was read from a topic may have none.
-  if (is_events_own_ && !event_.has_shard_key() && !is_about_share() && event_.token["_data"]) {
-    return message.value("_id", event_.token);
-  }
+  // A token repeats the event's key, with a shard key's values, and names one message only. An
+  // event that was read from a topic may have none, or the text made below, which has a dash.
+  const std::string_view token = event_.token["_data"].as_string();
+  const bool is_harmless = !token.empty() && (!event_.has_shard_key() || token.contains('-'));
+  if (is_events_own_ && is_harmless && !is_about_share()) return message.value("_id", event_.token);
   std::string& text = buffers.id;
   text = change_.order_key.empty() ? stamp_.view() : change_.order_key;
   text += '-';
