@@ -18,6 +18,8 @@ constexpr int busy_timeout_ms = 5000;
 constexpr std::size_t most_statements = 256;
 // Shared by all connections: beyond it they reuse their cached pages rather than add more.
 constexpr std::size_t heap_bytes = 10 * mebibyte;
+// Not SQLITE_OPEN_READONLY, which cannot undo what a crash left half done, and leaves side files.
+constexpr int open_flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE;
 
 /// SQLite would create the file with mode 0644. Its side files take the mode of this one.
 std::error_code create_if_missing(const std::filesystem::path& path) {
@@ -112,11 +114,9 @@ Result<Database> Database::open(const std::filesystem::path& path, Role role, Ac
     return database.damaged();
   sqlite3_soft_heap_limit64(heap_bytes);
   const bool has_log = ::access((path.string() + "-wal").c_str(), F_OK) == 0;
-  // Not SQLITE_OPEN_READONLY, which cannot undo what a crash left half done, and leaves side files.
-  constexpr int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE;
   // With a folder in front, ":memory:" and "file:…" are names like any other.
-  const int code =
-      sqlite3_open_v2(("." / path).c_str(), std::out_ptr(database.connection_), flags, nullptr);
+  const int code = sqlite3_open_v2(("." / path).c_str(), std::out_ptr(database.connection_),
+                                   open_flags, nullptr);
   if (code != SQLITE_OK) return database.failure(code);
   sqlite3_busy_timeout(database.connection_.get(), busy_timeout_ms);
   if (access == Access::read && has_log) {
@@ -127,6 +127,19 @@ Result<Database> Database::open(const std::filesystem::path& path, Role role, Ac
       fmt::format("PRAGMA synchronous = FULL; PRAGMA cache_size = -{}; PRAGMA mmap_size = 0;"
                   "PRAGMA foreign_keys = OFF; PRAGMA secure_delete = ON; PRAGMA query_only = {}",
                   cache_bytes / kibibyte, access == Access::read)));
+  return database;
+}
+
+Result<Database> Database::open_scratch(std::string name, std::size_t cache_bytes) {
+  Database database({}, Role::scratch);
+  database.name_ = std::move(name);
+  sqlite3_soft_heap_limit64(heap_bytes);
+  const int code = sqlite3_open_v2("", std::out_ptr(database.connection_), open_flags, nullptr);
+  if (code != SQLITE_OK) return database.failure(code);
+  LC_TRY(database.execute(
+      fmt::format("PRAGMA temp_store = FILE; PRAGMA journal_mode = OFF; PRAGMA mmap_size = 0;"
+                  "PRAGMA cache_size = -{}",
+                  cache_bytes / kibibyte)));
   return database;
 }
 

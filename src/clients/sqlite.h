@@ -46,7 +46,7 @@ class Row {
 };
 
 /// What the file is for, which decides the remedy and the advice for its errors.
-enum class Role : std::uint8_t { state, sink };
+enum class Role : std::uint8_t { state, sink, scratch };
 
 enum class Access : std::uint8_t {
   read,   ///< The file must exist, and is left as it is.
@@ -58,6 +58,9 @@ class Database {
  public:
   [[nodiscard]] static Result<Database> open(const std::filesystem::path& path, Role role,
                                              Access access, std::size_t cache_bytes);
+  /// In a file without a name, of mode 0600, that is gone when it is closed. It has no journal, so
+  /// it is of no more use after an error. `name` is for messages.
+  [[nodiscard]] static Result<Database> open_scratch(std::string name, std::size_t cache_bytes);
 
   /// Lets others read while this writes. It changes the file, so first see whose file it is.
   [[nodiscard]] Result<> use_write_ahead_log(std::size_t checkpoint_bytes);

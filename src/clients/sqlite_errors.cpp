@@ -20,6 +20,11 @@ Failure Database::damaged() const {
 
 Failure Database::failure(int code) const {
   std::string message = fmt::format("{}: {}", name_, sqlite3_errstr(code));
+  if (role_ == Role::scratch) {
+    return retry(std::move(message),
+                 "it is a temporary file: free some space in $TMPDIR (by default /var/tmp), or set "
+                 "that to a folder that has some and that this user may write");
+  }
   const Remedy disk_remedy = role_ == Role::sink ? Remedy::retry : Remedy::halt;
   switch (primary(code)) {
     case SQLITE_BUSY:
