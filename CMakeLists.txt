@@ -37,7 +37,8 @@ function(sources_under result)
 endfunction()
 
 # Everything that decides; it reaches servers only through src/ports.
-sources_under(files src/base src/bson src/change src/config src/rules src/formats src/engine)
+sources_under(files src/base src/bson src/change src/config src/rules src/formats src/engine
+              src/worker)
 add_library(leafcutter_core STATIC ${files})
 target_include_directories(leafcutter_core PUBLIC src)
 target_link_libraries(

@@ -80,6 +80,7 @@ Result<> check_whole(const Config& config) {
                                   "give each a file of its own");
     }
   }
+  if (config.source.kafka) LC_TRY(check_worker(config));
   return check_routes(config);
 }
 
@@ -94,8 +95,14 @@ Result<Config> read_config(const Node& root, const std::filesystem::path& file) 
   LC_TRY(read_optional(root, "name", config.name, read_name));
   LC_ASSIGN(const Node* source, require(root, "source", place, "{uri: \"${MONGODB_URI}\"}"));
   LC_ASSIGN(config.source, read_source(*source));
-  LC_ASSIGN(const Node* collections, require(root, "collections", place, "[shop.orders]"));
-  LC_ASSIGN(config.collections, read_collections(*collections));
+  std::optional<KafkaSourceConfig>& kafka = config.source.kafka;
+  if (kafka && kafka->group.empty()) kafka->group = config.name;
+  if (kafka && root.find("collections") == nullptr) {
+    config.collections.push_back({.pattern = {{"*", "*"}}, .location = kafka->topics_location});
+  } else {
+    LC_ASSIGN(const Node* collections, require(root, "collections", place, "[shop.orders]"));
+    LC_ASSIGN(config.collections, read_collections(*collections));
+  }
   LC_TRY(read_optional(root, "hash_key", config.hash_key, read_hash_key));
   LC_ASSIGN(const Node* sinks,
             require(root, "sinks", place, "{copy: {type: sqlite, path: copy.db}}"));

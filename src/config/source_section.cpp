@@ -62,10 +62,6 @@ Result<bson::OwnedDocument> read_match(const Node& node) {
 }
 
 Result<> check_unbuilt(const Node& source) {
-  if (const Node* type = source.find("type"); type != nullptr && type->text == "kafka") {
-    return type->location.refuse("this version has no Kafka source",
-                                 "read from MongoDB by \"uri\"");
-  }
   if (const Node* reader = source.find("reader")) {
     if (reader->text == "oplog") {
       return reader->location.refuse("this version has no oplog reader", "use change_stream");
@@ -78,8 +74,17 @@ Result<> check_unbuilt(const Node& source) {
 }  // namespace
 
 Result<SourceConfig> read_source(const Node& node) {
+  bool is_kafka = false;
+  LC_TRY(read_optional(node, "type", is_kafka, read_choice, Words{"mongodb", "kafka"}));
+  if (is_kafka) {
+    LC_ASSIGN(KafkaSourceConfig kafka, read_kafka_source(node));
+    return SourceConfig{.kafka = std::move(kafka)};
+  }
+  if (const Node* brokers = node.find("brokers")) {
+    return brokers->location.refuse("\"brokers\" is for a Kafka source", "add type: kafka");
+  }
   LC_TRY(check_unbuilt(node));
-  LC_TRY(check_keys(node, "source", {"uri", "start", "batch", "reader", "match"}));
+  LC_TRY(check_keys(node, "source", {"type", "uri", "start", "batch", "reader", "match"}));
   LC_ASSIGN(const Node* uri, require(node, "uri", "source", "${MONGODB_URI}"));
   SourceConfig source{.uri_location = uri->location, .start_location = node.location};
   LC_ASSIGN(source.uri, read_mongodb_uri(*uri));

@@ -4,6 +4,13 @@
 
 namespace leafcutter {
 
+bool takes_operation(const Operations& taken, Operation operation) {
+  return (operation == Operation::insert && taken.insert) ||
+         (operation == Operation::update && taken.update) ||
+         (operation == Operation::replace && taken.replace) ||
+         (operation == Operation::remove && taken.remove);
+}
+
 std::uint64_t key_hash(const Namespace& name, bson::Value id) {
   return bson::id_hash(id) ^ std::hash<std::string>()(name.collection);
 }

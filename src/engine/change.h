@@ -71,6 +71,8 @@ struct Change {
   }
 };
 
+[[nodiscard]] bool takes_operation(const Operations& taken, Operation operation);
+
 [[nodiscard]] std::uint64_t key_hash(const Namespace& name, bson::Value id);
 
 /// "Look this key up and send what you find, or a delete, in order with the stream."

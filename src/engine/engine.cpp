@@ -175,6 +175,11 @@ std::optional<Progress> Engine::progress() const {
   return std::nullopt;
 }
 
+bool Engine::has_halted_sink() const {
+  return std::ranges::any_of(runners_,
+                             [](const SinkRunner& runner) { return runner.halted().has_value(); });
+}
+
 void Engine::end_once_caught_up() {
   // The stream goes on meanwhile: a copy must not outlast the oplog, and may depend on a rename.
   bool is_done = requests_.is_up_to_date();

@@ -28,6 +28,7 @@ class Engine {
 
   [[nodiscard]] const std::optional<Result<>>& outcome() const { return outcome_; }
   [[nodiscard]] std::optional<Progress> progress() const;
+  [[nodiscard]] bool has_halted_sink() const;
   [[nodiscard]] const SinkRunners& runners() const { return runners_; }
   [[nodiscard]] const Convoys& convoys() const { return convoys_; }
 

@@ -3,13 +3,6 @@
 namespace leafcutter {
 namespace {
 
-bool is_taken(const Operations& taken, Operation operation) {
-  return (operation == Operation::insert && taken.insert) ||
-         (operation == Operation::update && taken.update) ||
-         (operation == Operation::replace && taken.replace) ||
-         (operation == Operation::remove && taken.remove);
-}
-
 /// A document that moves between shards is deleted on one and inserted on another, in one
 /// transaction and in either order.
 Action action_for_removal(const Event& event, const Binding& binding, bool source_is_sharded) {
@@ -74,7 +67,7 @@ void Outlet::route(const Event& event, std::vector<Change>& changes) {
   end_recall();
   if (!event.id) return takes_notices_ ? route_notice(event, changes) : targets.follow(event);
   const BindingRef& binding = targets.for_event(event);
-  if (!binding || !is_taken(settings.operations, event.operation)) return;
+  if (!binding || !takes_operation(settings.operations, event.operation)) return;
   Action action = event.operation == Operation::remove
                       ? action_for_removal(event, *binding, source_is_sharded_)
                       : action_for(event, *binding);

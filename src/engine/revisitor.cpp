@@ -28,14 +28,17 @@ struct Poll {
     }
     if (includes_refused) LC_TRY(store.make_due(sink, Parking::refused, due_by));
     LC_ASSIGN(auto keys, store.due(sink, due_by, keys_per_page));
-    // They stay due until a write settles them, so a crash loses no refresh.
-    for (ParkedKey& key : keys) key.due = now + std::clamp<Duration>(now - key.since, 1s, 1min);
+    for (ParkedKey& key : keys) put_off(key, now);
     if (!keys.empty()) LC_TRY(store.reschedule(keys));
     return keys;
   }
 };
 
 }  // namespace
+
+void put_off(ParkedKey& key, WallTime now) {
+  key.due = now + std::clamp<Duration>(now - key.since, 1s, 1min);
+}
 
 Revisitor::Revisitor(const Wiring& wiring, Outlet& outlet, const GiveUp& give_up)
     : wiring_(wiring),

@@ -11,6 +11,9 @@
 
 namespace leafcutter {
 
+/// A key that is being refreshed stays due until a write settles it, so a crash loses no refresh.
+void put_off(ParkedKey& key, WallTime now);
+
 /// Refreshes one sink's parked keys as they fall due, a page at a time.
 class Revisitor {
  public:
