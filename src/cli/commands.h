@@ -32,5 +32,7 @@ struct Selection {
 [[nodiscard]] Result<Exit> resume(const Config& config, const Selection& selection);
 [[nodiscard]] Result<Exit> list_rejects(const Config& config, bool json);
 [[nodiscard]] Result<Exit> retry_rejects(const Config& config);
+/// Needs no file of ours.
+[[nodiscard]] Result<Exit> init(const std::string& uri, const std::string& connector_file);
 
 }  // namespace leafcutter::cli

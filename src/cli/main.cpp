@@ -61,6 +61,21 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   add(*rejects, "retry", "Send them again, as the source has them now", retry_rejects);
 }
 
+struct InitOptions {
+  std::string uri;
+  std::string connector_file;
+};
+
+CLI::App* define_init(CLI::App& app, InitOptions& options) {
+  CLI::App* added = app.add_subcommand("init", "Print a configuration file");
+  added->add_option("--import", options.connector_file,
+                    "The JSON configuration of a MongoDB Kafka connector or of Debezium; - is "
+                    "standard input");
+  // Taken so that the parser's complaint does not repeat a password.
+  added->add_option("URI", options.uri)->group("");
+  return added;
+}
+
 /// Replies of megabytes are allocated on one thread and freed on another. An arena for each thread
 /// would hoard them beyond the budget, and fresh pages for each would double the program's CPU
 /// time.
@@ -79,10 +94,16 @@ Exit run_program(int argc, char** argv) {
   Command command;
   app.add_option("-c,--config", options.file, "The configuration file")->capture_default_str();
   define_commands(*app.require_subcommand(1)->fallthrough(), options, command);
+  InitOptions init_options;
+  const CLI::App* initializing = define_init(app, init_options);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? Exit::done : Exit::bad_input;
+  }
+  if (initializing->parsed()) {
+    const Result<Exit> printed = init(init_options.uri, init_options.connector_file);
+    return printed ? *printed : report(printed.error());
   }
   const Result<Exit> outcome = load_config(options.file).and_then(command);
   return outcome ? *outcome : report(outcome.error());
