@@ -1,0 +1,1 @@
+"""Leafcutter beside the real connectors. Only `./dev test connectors` collects these."""

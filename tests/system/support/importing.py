@@ -1,0 +1,46 @@
+"""Configurations for Kafka Connect, and `init --import` on them."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from harness.connect import DEBEZIUM, MONGODB_CONNECTOR, PLAIN_JSON, STRING_CONVERTER
+from harness.leafcutter import Leafcutter, Outcome
+
+Config = Mapping[str, Any]
+
+CONNECTOR = {
+    "connector.class": MONGODB_CONNECTOR,
+    "key.converter": STRING_CONVERTER,
+    "value.converter": STRING_CONVERTER,
+    "change.stream.full.document": "updateLookup",
+}
+PLAIN_DEBEZIUM = {"connector.class": DEBEZIUM, **PLAIN_JSON}
+BARE_KEY = {
+    "output.format.key": "schema",
+    "output.schema.key": json.dumps(
+        {"type": "record", "name": "key", "fields": [{"name": "documentKey._id", "type": "string"}]}
+    ),
+    "transforms": "id",
+    "transforms.id.type": "org.apache.kafka.connect.transforms.ExtractField$Key",
+    "transforms.id.field": "documentKey._id",
+}
+DOCUMENTS = {"publish.full.document.only": "true"}
+TOMBSTONES = {**DOCUMENTS, "publish.full.document.only.tombstone.on.delete": "true"}
+
+
+def formatter(name: str) -> Config:
+    return {"output.json.formatter": f"com.mongodb.kafka.connect.source.json.formatter.{name}Json"}
+
+
+def pipeline(*stages: object) -> Config:
+    return {"pipeline": json.dumps(stages)}
+
+
+def run_import(leafcutter: Leafcutter, config: Config | bytes) -> Outcome:
+    """What it prints becomes the program's file."""
+    text = config if isinstance(config, bytes) else json.dumps(config).encode()
+    (leafcutter.folder / "connector.json").write_bytes(text)
+    outcome = leafcutter.command("init", "--import", "connector.json")
+    leafcutter.configure(outcome.stdout)
+    return outcome
