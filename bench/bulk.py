@@ -21,7 +21,6 @@ def leafcutter_layout(bed: Testbed) -> Document:
     pipeline.prepare()
     (index,) = bed.search.indexes(pipeline.target()).values()
     pipeline.discard()
-    del index["mappings"]["_meta"]
     settings = {
         name: value
         for name, value in index["settings"].items()

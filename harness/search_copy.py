@@ -45,7 +45,11 @@ class SearchCopy:
 
     def mark(self) -> dict[str, Any]:
         for index in self.server.indexes(self.target).values():
-            return dict(index["mappings"].get("_meta", {}).get("leafcutter", {}))
+            for name, alias in index["aliases"].items():
+                if "_Leafcutter_mark_" in name and (
+                    mark := json.loads(alias["filter"]["match_none"]["_name"])
+                ):
+                    return dict(mark)
         return {}
 
     def read(self) -> Contents:

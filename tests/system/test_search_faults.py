@@ -141,8 +141,8 @@ def test_a_delete_does_not_create_a_deleted_index_anew(mirror, db, sink):
     sink.drop("users")
     db.users.delete_one({"_id": 1})
     mirror.wait_until_equal("users")
-    (index,) = sink.indexes().values()
-    assert "leafcutter" in index["mappings"]["_meta"]
+    assert len(sink.indexes()) == 1
+    assert sink.copy("users").mark()
 
 
 def test_a_higher_version_by_another_program_is_not_taken_for_success(mirror, db, sink):
@@ -211,8 +211,10 @@ def test_an_alias_over_a_part_or_several_indexes_is_not_adopted(mirror, db, sink
 def test_a_mark_of_a_newer_format_is_refused(mirror, db, sink):
     fill(db.users)
     mirror.run_once()
-    newer = {"_meta": {"leafcutter": sink.copy("users").mark() | {"format": 2}}}
-    sink.server.call("PUT", f"/{sink.name('users')}/_mapping", newer)
+    ((name, index),) = sink.indexes().items()
+    (alias,) = (each for each in index["aliases"] if "_Leafcutter_mark_" in each)
+    newer = json.dumps(sink.copy("users").mark() | {"format": 2})
+    sink.server.call("PUT", f"/{name}/_alias/{alias}", {"filter": {"match_none": {"_name": newer}}})
     assert "newer Leafcutter" in mirror.command("run", "--once").expect(1).stderr
 
 

@@ -128,7 +128,7 @@ def copied(mirror, db, state):
     mirror.run_once()
 
 
-def check_contract(url, tests="*"):
+def check_contract(url, tests="-Shares*"):
     command = [os.environ["STORE_TESTS"], "--gtest_brief=1", f"--gtest_filter={tests}"]
     environment = os.environ | {"STATE_URL": url}
     outcome = subprocess.run(

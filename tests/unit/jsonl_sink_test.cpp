@@ -103,6 +103,23 @@ TEST_F(JsonLinesSinkTest, TheCheckpointAndTheEpochOutliveTheSink) {
   EXPECT_EQ(must(connect()).epoch, 3);
 }
 
+TEST_F(JsonLinesSinkTest, AWorkersCheckpointOutlivesItsRebalancesAndIsNoOtherBooks) {
+  owner = {"shop", "rs0", {}, "first", "workers"};
+  start();
+  must(write({"a"}, {{{"0", "1"}}}));
+  owner.holder = "second";
+  EXPECT_THAT(start(), ElementsAre(Record{"0", "1"}));
+  must(write({"b"}, {{{"1", "1"}}}));
+  EXPECT_THAT(must_fail(must(make_jsonl_sink(config, own))->connect(owner)).text(),
+              HasSubstr("partition and worker a path of its own"));
+
+  owner.holder = owner.book = "1of2";
+  EXPECT_THAT(start(), IsEmpty());
+  must(write({}, {{{"head", "1"}}, true}));
+  owner.book = "workers";
+  EXPECT_THAT(start(), ElementsAre(Record{"0", "1"}, Record{"1", "1"}));
+}
+
 TEST_F(JsonLinesSinkTest, ABatchThatFailedHalfWayRepeatsNoLine) {
   start();
   expect_no_repeat_after_a_short_write(own.path);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "bson/spelling.h"
 #include "sinks/elasticsearch/refusal_tally.h"
@@ -45,6 +46,7 @@ class BulkWriter final : public Writer {
     } else {
       LC_TRY(std::move(written));
     }
+    LC_TRY(check_conflicts());
     LC_TRY(tally_.add(batch.writes, rejects_));
     std::ranges::sort(rejects_, {}, &Reject::index);
     return std::move(rejects_);
@@ -70,6 +72,18 @@ class BulkWriter final : public Writer {
     return *batch_.writes[write].route;
   }
 
+  /// A write that passed our alias just before a takeover meets the versions of the successor.
+  Result<> check_conflicts() {
+    std::set<const Route*> routes;
+    for (const Reject& reject : rejects_) {
+      if (reject.error.cause == Cause::conflict) routes.insert(&route_of(reject.index));
+    }
+    for (const Route* route : routes) {
+      LC_TRY(connection_.claims.change(*route, [&] { return connection_.keeper.claimed(*route); }));
+    }
+    return {};
+  }
+
   Result<Groups> group() {
     Groups groups;
     for (std::size_t at = 0; at < batch_.writes.size(); ++at) {
@@ -83,6 +97,8 @@ class BulkWriter final : public Writer {
   Result<> settle_keys(std::span<const std::size_t> places) {
     const Route& route = route_of(places.front());
     std::vector<bson::Value> ids;
+    // It may be a document of another holder by now, if that has settled the form.
+    bool removes_foreign_key = false;
     {
       const auto held = connection_.claims.hold();
       const Claim* claim = connection_.claims.find(route);
@@ -91,12 +107,13 @@ class BulkWriter final : public Writer {
       if (!claim->newest.keys.is_open() && !oldest.keys.is_open()) return {};
       for (const std::size_t at : places) {
         const Write& write = batch_.writes[at];
+        if (bson::foreign_key_of(write.id)) removes_foreign_key = true;
         if (write.document && !KeyForm::suiting(write.id, oldest.is_adopted).is_open()) {
           ids.push_back(write.id);
         }
       }
     }
-    if (ids.empty()) return {};
+    if (ids.empty() && (!removes_foreign_key || route.share.is_whole())) return {};
     const auto settle = [&] { return connection_.keeper.settle_keys(route, ids); };
     LC_TRY(connection_.claims.change(route, settle));
     return {};

@@ -4,9 +4,9 @@
 
 namespace leafcutter::search {
 
-Entrance Entrance::to(const Index& index) {
+Entrance Entrance::to(const Index& index, const Holding& holding) {
   const Mark& mark = index.mark;
-  Entrance entrance{index.name, mark.write_alias(), mark.keys, mark.version_offset,
+  Entrance entrance{index.name, mark.write_alias(holding), mark.keys, mark.version_offset,
                     mark.is_adopted};
   const std::string_view window = index.settings["index.max_result_window"].as_string();
   std::from_chars(window.begin(), window.end(), entrance.largest_page);
@@ -27,9 +27,9 @@ Result<OwnTarget> Claims::change(const Route& route,
                                  const std::function<Result<OwnTarget>()>& step) {
   const std::scoped_lock turn(turnstile_);
   const std::scoped_lock alone(mutex_);
-  LC_ASSIGN(OwnTarget target, step());
-  Claim& claim = claims_[route.target] = {Entrance::to(target.newest())};
-  if (target.next) claim.outgoing = Entrance::to(target.live);
+  LC_ASSIGN(OwnTarget target, contend(step));
+  Claim& claim = claims_[route.target] = {Entrance::to(target.newest(), keeper_.holding())};
+  if (target.next) claim.outgoing = Entrance::to(target.live, keeper_.holding());
   return target;
 }
 

@@ -18,7 +18,7 @@ struct Entrance {
   bool is_adopted = false;
   std::size_t largest_page = 10'000;  ///< Of a search.
 
-  [[nodiscard]] static Entrance to(const Index& index);
+  [[nodiscard]] static Entrance to(const Index& index, const Holding& holding);
 };
 
 struct Claim {
@@ -28,8 +28,7 @@ struct Claim {
 
 /// The targets that this run has claimed. Any thread may call it.
 ///
-/// Targets change only while nothing is being written: a write could miss the new index, and one
-/// that adds a field to the mappings puts the `_meta` back that it started from.
+/// Targets change only while nothing is being written: a write could miss the new index.
 class Claims {
  public:
   explicit Claims(const Keeper& keeper) : keeper_(keeper) {}
@@ -39,7 +38,7 @@ class Claims {
   /// Needs a hold, and lasts as long. Null if the target is not claimed.
   [[nodiscard]] const Claim* find(const Route& route) const;
 
-  /// Runs a step of the Keeper, without a hold.
+  /// Runs a step of the Keeper, without a hold, and again if it is outrun.
   [[nodiscard]] Result<OwnTarget> change(const Route& route,
                                          const std::function<Result<OwnTarget>()>& step);
   /// Why an index of the route was not there, without a hold.

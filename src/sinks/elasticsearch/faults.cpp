@@ -95,7 +95,7 @@ Error meaning_of(const ItemFault& fault, std::string_view target) {
   } else if (fault.status == 401 || fault.status == 403) {
     error.hint = fmt::format("allow the login to read, write and manage {}*", target);
   } else if (fault.status == 409) {
-    // Nobody awaits the reply to a write that is late, so this is no newer one of ours.
+    // Nobody awaits the reply to a write that is late, so this is no newer one of this run.
     error.remedy = Remedy::reject;
     error.cause = Cause::conflict;
     error.message += ": another program has written the document with a higher version";

@@ -42,7 +42,7 @@ class IndexReader final : public TargetReader {
     LC_ASSIGN(const std::optional<Entrance> entrance, entrance_of(route));
     if (!entrance) return KeyPage();
     if (scan.index != entrance->index) scan = {.index = entrance->index};
-    auto page = next_page(*entrance, scan, limit, listing);
+    auto page = next_page(route, *entrance, scan, limit, listing);
     if (!page || scan.left <= 0) release(scan);
     if (!page) return failure(std::move(page).error(), route);
     if (scan.left > 0 || !scan.ids.empty()) page->next = keep_scan(std::move(scan));
@@ -86,10 +86,21 @@ class IndexReader final : public TargetReader {
   Result<std::optional<Entrance>> entrance_of(const Route& route) {
     if (const auto held = connection_.claims.hold();
         const Claim* claim = connection_.claims.find(route)) {
-      return claim->newest;
+      Entrance entrance = claim->newest;
+      if (!route.share.is_whole()) LC_TRY(update_keys(route, entrance));
+      return entrance;
     }
     LC_ASSIGN(const Target target, look_at(connection_.cluster, route.target));
-    return target.newest().transform(Entrance::to);
+    return target.newest().transform([](const Index& index) { return Entrance::to(index, {}); });
+  }
+
+  /// Another process may have settled them since, and its documents would pass for foreign ones.
+  Result<> update_keys(const Route& route, Entrance& entrance) {
+    if (!entrance.keys.is_open()) return {};
+    LC_ASSIGN(const Target target, look_at(connection_.cluster, route.target));
+    const std::optional<Index>& index = target.newest();
+    if (index && index->name == entrance.index) entrance.keys = index->mark.keys;
+    return {};
   }
 
   Failure failure(Error error, const Route& route) {
@@ -101,7 +112,7 @@ class IndexReader final : public TargetReader {
     return Failure(connection_.claims.explain_absence(route));
   }
 
-  Result<KeyPage> next_page(const Entrance& entrance, Scan& scan, std::size_t limit,
+  Result<KeyPage> next_page(const Route& route, Entrance entrance, Scan& scan, std::size_t limit,
                             Listing listing) {
     if (scan.ids.empty() && scan.left == 0) {
       LC_TRY(begin_scan(scan, std::min(limit, entrance.largest_page), listing));
@@ -110,6 +121,7 @@ class IndexReader final : public TargetReader {
       body.text("scroll", scroll_life).text("scroll_id", scan.scroll);
       LC_TRY(receive(scan, "/_search/scroll?", body));
     }
+    if (!scan.ids.empty()) LC_TRY(update_keys(route, entrance));
     KeyPage page;
     for (std::size_t bytes = 0;
          !scan.ids.empty() && page.ids.size() < limit && bytes < page_bytes;) {

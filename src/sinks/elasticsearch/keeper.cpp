@@ -23,11 +23,6 @@ std::uint64_t offset_above_monstache(std::uint64_t epoch) {
   return (std::min(epoch + month, last_second) << 32) - (epoch << counter_bits);
 }
 
-Failure superseded(const Route& route) {
-  return halt(fmt::format("a later run of this pipeline has taken over {}", route.target),
-              "run only one process for each name");
-}
-
 KeyForm commonest_form(std::span<const bson::Value> ids, bool follows_monstache) {
   std::map<std::string, std::size_t> counts;
   std::string commonest;
@@ -52,7 +47,7 @@ bool Keeper::is_ours(const Index& index, const Route& route) const {
   return index.mark.is_of(owner) && index.mark.source.name == route.source;
 }
 
-Result<Tenancy> Keeper::judge(const Target& target, const Route& route) const {
+Result<Tenancy> Keeper::judge(Target& target, const Route& route) const {
   const std::optional<Index>& index = target.live ? target.live : target.next;
   if (!index) return Tenancy::vacant;
   if (is_ours(*index, route)) return target.live ? Tenancy::ours : Tenancy::vacant;
@@ -64,6 +59,12 @@ Result<Tenancy> Keeper::judge(const Target& target, const Route& route) const {
   } else {
     LC_ASSIGN(const std::uint64_t documents, count_documents(cluster_, index->name));
     if (documents == 0) return Tenancy::vacant;
+    // Another holder may have marked it, and written them, since it was seen.
+    LC_ASSIGN(Target again, look_at(cluster_, route.target));
+    if (again.live && again.live->is_marked) {
+      target = std::move(again);
+      return judge(target, route);
+    }
   }
   if (sink_.adopt) return Tenancy::adopted;
   return halt(
@@ -73,15 +74,18 @@ Result<Tenancy> Keeper::judge(const Target& target, const Route& route) const {
 }
 
 Result<TargetState> Keeper::inspect(const Route& route) const {
-  LC_ASSIGN(const Target target, look_at(cluster_, route.target));
-  TargetState state;
-  LC_ASSIGN(state.tenancy, judge(target, route));
-  if (!target.live || !target.live->is_marked) return state;
-  state.epoch = target.live->mark.epoch;
+  LC_ASSIGN(Target target, look_at(cluster_, route.target));
+  LC_ASSIGN(const Tenancy tenancy, judge(target, route));
+  const Mark mark = target.live ? target.live->mark : Mark();
+  TargetState state = mark.roster.state(tenancy, route.share);
   if (state.tenancy != Tenancy::ours) return state;
-  if (target.live->mark.has_successor && !target.next) {
+  // The first holder to start changes a shared index, and each must index its documents again.
+  const bool has_other_layout = route.share.is_whole()
+                                    ? target.newest()->mark.layout != layout_.fingerprint
+                                    : mark.roster.has_other_setup(route.share, layout_.fingerprint);
+  if (mark.has_successor && !target.next) {
     state.outdated = "the index that was to replace its target is gone";
-  } else if (target.newest()->mark.layout != layout_.fingerprint) {
+  } else if (has_other_layout) {
     state.outdated = "its mappings or settings have changed";
   }
   return state;
@@ -90,24 +94,31 @@ Result<TargetState> Keeper::inspect(const Route& route) const {
 Result<OwnTarget> Keeper::claim(const Route& route) const {
   LC_ASSIGN(Target target, look_at(cluster_, route.target));
   LC_ASSIGN(const Tenancy tenancy, judge(target, route));
-  if (tenancy == Tenancy::ours && target.live->mark.epoch > epoch) return superseded(route);
+  Roster roster = target.live ? target.live->mark.roster : Roster();
+  LC_ASSIGN(const std::vector<Holding> displaced,
+            roster.claim(tenancy, holding(), route, layout_.fingerprint));
   for (const Index& index : target.retired) LC_TRY(remove(index));
   if (target.next && (tenancy != Tenancy::ours || !is_ours(*target.next, route))) {
     LC_TRY(remove(*target.next));
     target.next.reset();
   }
   if (!target.live) {
-    LC_TRY(create(
-        renewed({.layout = layout_.fingerprint, .contents = Mark::contents_of(route)}, route),
-        route.target, layout_.mappings.view()));
+    LC_TRY(create_first(route, std::move(roster)));
     return claimed(route);
   }
-  if (tenancy != Tenancy::ours) LC_TRY(adopt(*target.live, route, tenancy));
-  if (target.next) {
-    target.live->mark.has_successor = true;
-    LC_TRY(renew(*target.next, route));
+  Index& live = *target.live;
+  if (tenancy != Tenancy::ours) LC_TRY(adopt(live, route, tenancy));
+  live.mark.roster = roster;
+  if (roster.is_shared()) {
+    LC_TRY(keep_in_place(live, "is shared with other processes"));
+  } else if (target.next) {
+    live.mark.has_successor = true;
+    target.next->mark.roster = roster;
+    LC_TRY(renew(*target.next, route, displaced));
   }
-  LC_TRY(renew(*target.live, route));
+  LC_TRY(renew(live, route, displaced));
+  // Only now, so that the process which was building it learns that it is superseded.
+  if (roster.is_shared() && target.next) LC_TRY(remove(*target.next));
   return claimed(route);
 }
 
@@ -121,9 +132,15 @@ Result<OwnTarget> Keeper::claimed(const Route& route) const {
     return halt(fmt::format("pipeline {} has adopted {}", mark.pipeline, route.target),
                 "give each pipeline a target of its own");
   }
-  if (mark.epoch > epoch) return superseded(route);
+  const auto is_taken = [&](const Index& index) {
+    return index.mark.roster.supersedes(holding(), route.share);
+  };
+  if (is_taken(*target.live) || (target.next && is_taken(*target.next))) {
+    return superseded(route.target);
+  }
   const auto is_writable = [&](const Index& index) {
-    return index.mark.epoch == epoch && index.aliases[index.mark.write_alias()];
+    return index.mark.roster.holds(holding(), route.share) &&
+           index.aliases[index.mark.write_alias(holding())];
   };
   if (!is_writable(*target.live) || (target.next && !is_writable(*target.next))) return gone;
   return OwnTarget{*std::move(target.live), std::move(target.next), std::move(target.retired)};
@@ -134,7 +151,7 @@ Result<OwnTarget> Keeper::settle_keys(const Route& route, std::span<const bson::
   for (Index* index : {&target.live, target.next ? &*target.next : nullptr}) {
     if (index == nullptr || !index->mark.keys.is_open()) continue;
     index->mark.keys = commonest_form(ids, target.live.mark.is_adopted);
-    LC_TRY(save_mark(*index));
+    LC_TRY(save_mark(cluster_, *index));
   }
   return target;
 }
@@ -144,7 +161,6 @@ Mark Keeper::renewed(Mark mark, const Route& route) const {
   mark.deployment = owner.deployment;
   mark.target = route.target;
   mark.source = {route.source, route.former_names, route.source_uuid};
-  mark.epoch = epoch;
   return mark;
 }
 
@@ -155,14 +171,26 @@ Result<> Keeper::explain_layout(Result<> outcome, std::string hint) const {
   return sink_.location.refuse(outcome.error().message, std::move(hint));
 }
 
+Result<> Keeper::create_first(const Route& route, Roster roster) const {
+  const Mark mark = renewed({.roster = std::move(roster),
+                             .layout = layout_.fingerprint,
+                             .contents = Mark::contents_of(route)},
+                            route);
+  Result<> created = create(mark, route.target, layout_.mappings.view());
+  if (created) return created;
+  const Result<Target> now = look_at(cluster_, route.target);
+  return now && now->live ? outrun(route.target) : created;
+}
+
 Result<> Keeper::create(const Mark& mark, const std::string& alias, bson::Document mappings) const {
   Builder body;
   // An alias has only one index to write to, so of two processes that race, one is refused.
   body.open("aliases").open(alias).boolean("is_write_index", true).close();
-  body.open(mark.write_alias()).close().close();
+  body.document(mark.alias_after(""), alias_holding(mark.json()).view());
+  body.open(mark.write_alias(holding())).close().close();
   body.document("settings", settings_to_change(layout_.settings, {}).view());
   body.open("mappings").splice(mappings);
-  body.document("_meta", mark.within(layout_.meta.view()).view());
+  if (!layout_.meta.empty()) body.document("_meta", layout_.meta.view());
   const std::string name = fmt::format("{}_{}_{}", mark.target, epoch, mark.generation);
   return explain_layout(cluster_.change(Method::put, path_of(name), body.finish().view()),
                         "check target, mappings and settings of sink " + sink_.name);
@@ -180,27 +208,16 @@ Result<> Keeper::adopt(Index& index, const Route& route, Tenancy tenancy) const 
                   index.name));
 }
 
-Result<> Keeper::renew(Index& index, const Route& route) const {
+Result<> Keeper::renew(Index& index, const Route& route, std::span<const Holding> displaced) const {
   index.mark = renewed(index.mark, route);
-  // First, so that a process whose alias has gone finds out why.
-  LC_TRY(save_mark(index));
-  const std::string current = index.mark.write_alias();
-  if (index.aliases[current]) return {};
-  Builder body;
-  body.open_array("actions");
-  for (const auto& [alias, definition, bytes] : index.aliases.view()) {
-    if (!alias.starts_with(alias_prefix(route.target)) || alias == next_alias(route.target))
-      continue;
-    body.open("").open("remove").text("index", index.name).text("alias", alias).close().close();
+  std::vector<std::string> writers;
+  for (const Holding& each : index.mark.roster.holdings()) {
+    std::string alias = index.mark.write_alias(each);
+    if (each == holding() || (index.aliases[alias] && !std::ranges::contains(displaced, each))) {
+      writers.push_back(std::move(alias));
+    }
   }
-  body.open("").open("add").text("index", index.name).text("alias", current);
-  return cluster_.change(Method::post, "/_aliases", body.finish().view());
-}
-
-Result<> Keeper::save_mark(const Index& index) const {
-  const bson::OwnedDocument meta = index.mark.within(index.meta.view());
-  return cluster_.change(Method::put, path_of(index.name) + "/_mapping",
-                         Builder().document("_meta", meta.view()).finish().view());
+  return save_mark(cluster_, index, writers);
 }
 
 Result<> Keeper::remove(const Index& index) const {

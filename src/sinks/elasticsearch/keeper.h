@@ -17,8 +17,9 @@ struct OwnTarget {
 };
 
 /// Creates, marks, replaces and removes indexes. It remembers nothing: each step starts from what
-/// the server holds, so any may be cut short and repeated. Those that change a target return what
-/// it has become, and must not run beside writes to it.
+/// the server holds, so any may be cut short, or outrun by another process, and repeated. Those
+/// that change a target return what it has become, and must not run beside this process's writes to
+/// it.
 class Keeper {
  public:
   /// All three outlive it.
@@ -27,11 +28,14 @@ class Keeper {
   Owner owner;
   std::uint64_t epoch = 0;
 
+  [[nodiscard]] Holding holding() const { return {owner.holder, epoch}; }
+
   [[nodiscard]] Result<TargetState> inspect(const Route& route) const;
   [[nodiscard]] Result<OwnTarget> claim(const Route& route) const;
   /// The target as it is, unless it has been removed or taken over since the claim.
   [[nodiscard]] Result<OwnTarget> claimed(const Route& route) const;
-  /// For each index that has no form of keys yet, that of the commonest kind among `ids`.
+  /// For each index that has no form of keys yet, that of the commonest kind among `ids`, unless
+  /// another process has settled it first.
   [[nodiscard]] Result<OwnTarget> settle_keys(const Route& route,
                                               std::span<const bson::Value> ids) const;
   [[nodiscard]] Result<OwnTarget> begin_resync(const Route& route) const;
@@ -45,17 +49,20 @@ class Keeper {
 
  private:
   [[nodiscard]] bool is_ours(const Index& index, const Route& route) const;
-  [[nodiscard]] Result<Tenancy> judge(const Target& target, const Route& route) const;
+  [[nodiscard]] Result<Tenancy> judge(Target& target, const Route& route) const;
   [[nodiscard]] Mark renewed(Mark mark, const Route& route) const;
+  [[nodiscard]] Result<> create_first(const Route& route, Roster roster) const;
   [[nodiscard]] Result<> create(const Mark& mark, const std::string& alias,
                                 bson::Document mappings) const;
   [[nodiscard]] Result<> create_successor(const Index& live, std::uint64_t generation,
                                           const Route& route) const;
   [[nodiscard]] Result<> check_fitness(const Index& next, const Index& live) const;
   [[nodiscard]] Result<> adopt(Index& index, const Route& route, Tenancy tenancy) const;
-  [[nodiscard]] Result<> renew(Index& index, const Route& route) const;
+  [[nodiscard]] Result<> renew(Index& index, const Route& route,
+                               std::span<const Holding> displaced) const;
+  /// This and apply_layout leave the mark to be saved.
+  [[nodiscard]] Result<> keep_in_place(Index& live, std::string_view reason) const;
   [[nodiscard]] Result<> apply_layout(Index& index, bool is_empty = false) const;
-  [[nodiscard]] Result<> save_mark(const Index& index) const;
   [[nodiscard]] Result<> remove(const Index& index) const;
   [[nodiscard]] Result<> explain_layout(Result<> outcome, std::string hint) const;
 

@@ -24,11 +24,6 @@ bool is_being_searched(Cluster& cluster, const Index& index) {
   return stats && (*stats)["_all"]["total"]["search"]["open_contexts"].as_integer() > 0;
 }
 
-/// Until close() is called twice.
-Builder& open_action(Builder& actions, std::string_view action, const Index& index) {
-  return actions.open("").open(action).text("index", index.name);
-}
-
 }  // namespace
 
 Result<> check_successor(const OwnTarget& target, const Route& route) {
@@ -55,17 +50,28 @@ Result<> Keeper::apply_layout(Index& index, bool is_empty) const {
   if (!settings.empty()) LC_TRY(cluster_.change(Method::put, path + "/_settings", settings.view()));
 
   mark.layout = layout_.fingerprint;
-  if (!layout_.meta.empty()) index.meta = layout_.meta;
   Builder body;
-  body.splice(mappings.view()).document("_meta", mark.within(index.meta.view()).view());
+  body.splice(mappings.view());
+  if (!layout_.meta.empty()) body.document("_meta", layout_.meta.view());
   return cluster_.change(Method::put, path + "/_mapping", body.finish().view());
+}
+
+Result<> Keeper::keep_in_place(Index& live, std::string_view reason) const {
+  live.mark.has_successor = false;
+  if (live.mark.layout == layout_.fingerprint) return {};
+  return explain_layout(
+      apply_layout(live),
+      fmt::format("{} {}, so it is not built anew: undo the change of mappings or "
+                  "settings, or delete the index and lose what only it holds",
+                  live.name, reason));
 }
 
 /// For the same documents and layout it inherits the types of the fields. Else the first document
 /// of the copy would decide them anew, and may be the odd one.
 Result<> Keeper::create_successor(const Index& live, std::uint64_t generation,
                                   const Route& route) const {
-  const Mark mark = renewed({.generation = generation,
+  const Mark mark = renewed({.roster = live.mark.roster,
+                             .generation = generation,
                              .keys = live.mark.keys,
                              .layout = layout_.fingerprint,
                              .contents = Mark::contents_of(route)},
@@ -86,6 +92,8 @@ Result<> Keeper::create_successor(const Index& live, std::uint64_t generation,
 
 Result<OwnTarget> Keeper::begin_resync(const Route& route) const {
   LC_ASSIGN(OwnTarget target, claimed(route));
+  // No holder could tell when the others have filled a new index. Its layout came with the claim.
+  if (!route.share.is_whole()) return target;
   Index& live = target.live;
   Mark& mark = live.mark;
   const bool is_current = mark.layout == layout_.fingerprint;
@@ -99,18 +107,13 @@ Result<OwnTarget> Keeper::begin_resync(const Route& route) const {
     target.next.reset();
   }
   if (stays) {
-    mark.has_successor = false;
-    LC_TRY(explain_layout(
-        is_current ? save_mark(live) : apply_layout(live),
-        fmt::format(
-            "{} may hold documents that the source lacks, so it is not built anew: undo the "
-            "change of mappings or settings, or delete the index and lose them",
-            live.name)));
+    LC_TRY(keep_in_place(live, "may hold documents that the source lacks"));
+    LC_TRY(save_mark(cluster_, live));
     return claimed(route);
   }
   if (!target.next) LC_TRY(create_successor(live, generation, route));
   mark.has_successor = true;
-  LC_TRY(save_mark(live));
+  LC_TRY(save_mark(cluster_, live));
   return claimed(route);
 }
 
@@ -119,7 +122,7 @@ Result<OwnTarget> Keeper::count_refusals(const Route& route, std::string_view in
   LC_ASSIGN(OwnTarget target, claimed(route));
   if (!target.next || target.next->name != index) return target;
   target.next->mark.refused += count;
-  LC_TRY(save_mark(*target.next));
+  LC_TRY(save_mark(cluster_, *target.next));
   return target;
 }
 
@@ -152,9 +155,13 @@ Result<OwnTarget> Keeper::switch_to_next(const Route& route) const {
   // An index cannot stay beside an alias of its own name.
   const bool is_in_the_way = old.name == route.target;
   for (const auto& [alias, definition, bytes] : old.aliases.view()) {
-    if (!is_in_the_way) open_action(body, "remove", old).text("alias", alias).close().close();
-    if (alias.starts_with(alias_prefix(route.target))) continue;
-    open_action(body, "add", next).text("alias", alias).splice(definition.as_document());
+    if (!is_in_the_way) remove_or_fail(body, old, alias);
+    // The mark is put back at once: its removal only makes sure that nobody has claimed meanwhile.
+    const bool stays = !is_in_the_way && alias.contains(mark_infix);
+    if (!stays && alias.contains(alias_infix)) continue;
+    open_action(body, "add", stays ? old : next)
+        .text("alias", alias)
+        .splice(definition.as_document());
     body.close().close();
   }
   if (is_in_the_way) {
@@ -164,7 +171,7 @@ Result<OwnTarget> Keeper::switch_to_next(const Route& route) const {
     open_action(body, "add", old).text("alias", retired_alias(route.target)).close().close();
   }
   open_action(body, "remove", next).text("alias", next_alias(route.target));
-  LC_TRY(cluster_.change(Method::post, "/_aliases", body.finish().view()));
+  LC_TRY(change_aliases(cluster_, old, body));
   log::info("sink {}: {} now reads from the new index {}", sink_.name, route.target, next.name);
   return claimed(route);
 }

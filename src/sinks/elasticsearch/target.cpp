@@ -2,26 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "bson/builder.h"
 #include "bson/from_json.h"
-#include "bson/spelling.h"
 #include "sinks/elasticsearch/faults.h"
 
 namespace leafcutter::search {
 namespace {
-
-constexpr std::int32_t format_version = 1;
-constexpr std::string_view mark_field = "leafcutter";
-
-std::string uuid_text(std::string_view bytes) {
-  const auto value = bson::Builder().binary("", bytes, bson::uuid_subtype).finish();
-  return bytes.empty() ? "" : bson::to_key(value[""], bson::KeyType::uuid);
-}
-
-std::string uuid_bytes(std::string_view text) {
-  const auto value = bson::from_key(text, bson::KeyType::uuid);
-  return value ? std::string(value->view().as_binary()) : "";
-}
 
 Failure unusable(const std::string& target, std::string_view why) {
   return halt(fmt::format("{} cannot be a target: {}", target, why), "choose another target");
@@ -43,61 +31,66 @@ Result<> place(Index index, const std::string& name, Target& target) {
   return {};
 }
 
+/// Blank aliases, and those of other targets, count as no mark.
+Result<> read_mark(Index& index, const std::string& target) {
+  for (const auto& [alias, definition, bytes] : index.aliases.view()) {
+    if (!alias.starts_with(target + std::string(mark_infix))) continue;
+    LC_ASSIGN(Mark mark, Mark::read(text_in_alias(definition), index.name));
+    if (mark.target != target) continue;
+    index.mark = std::move(mark);
+    index.is_marked = true;
+  }
+  return {};
+}
+
 }  // namespace
 
-Result<Mark> Mark::read(bson::Value meta, std::string_view index) {
-  const bson::Value stored = meta[mark_field];
-  if (!stored) return Mark();
-  if (stored["format"].as_integer() > format_version) {
-    return halt(fmt::format("{} was written by a newer Leafcutter", index), "upgrade this one");
-  }
-  const auto text = [&](std::string_view name) { return std::string(stored[name].as_string()); };
-  const auto number = [&](std::string_view name) {
-    return static_cast<std::uint64_t>(stored[name].as_integer());
-  };
-  Mark mark{
-      .pipeline = text("pipeline"),
-      .deployment = text("deployment"),
-      .target = text("target"),
-      .source = {.name = Namespace::parse(text("source")), .uuid = uuid_bytes(text("source_uuid"))},
-      .epoch = number("epoch"),
-      .generation = number("generation"),
-      .keys = KeyForm::named(text("key_type")),
-      .version_offset = number("version_offset"),
-      .layout = text("layout"),
-      .contents = text("contents"),
-      .is_adopted = number("adopted") != 0,
-      .has_successor = number("has_successor") != 0,
-      .refused = number("refused")};
-  for (const bson::Element& name : stored["former_names"].as_document()) {
-    mark.source.former_names.push_back(Namespace::parse(name.value.as_string()));
-  }
-  return mark;
+bson::Builder& open_action(bson::Builder& actions, std::string_view action, const Index& index) {
+  return actions.open("").open(action).text("index", index.name);
 }
 
-std::string Mark::contents_of(const Route& route) {
-  return uuid_text(route.source_uuid) + '/' + route.fingerprint;
+void remove_or_fail(bson::Builder& actions, const Index& index, std::string_view alias) {
+  open_action(actions, "remove", index).text("alias", alias).boolean("must_exist", true);
+  actions.close().close();
 }
 
-bson::OwnedDocument Mark::within(bson::Document others) const {
-  bson::Builder meta;
-  for (const bson::Element& other : others) {
-    if (other.name != mark_field) meta.value(other.name, other.value);
+Result<> change_aliases(Cluster& cluster, const Index& index, bson::Builder& actions) {
+  const Result<> changed = cluster.change(http::Method::post, "/_aliases", actions.finish().view());
+  return changed || changed.error().code != 404 ? changed : outrun(index.mark.target);
+}
+
+Result<> save_mark(Cluster& cluster, const Index& index, std::span<const std::string> writers) {
+  const Mark& mark = index.mark;
+  const std::string json = mark.json();
+  bson::Builder actions;
+  actions.open_array("actions");
+  std::string previous;
+  bool is_news = false;
+  for (const auto& [alias, definition, bytes] : index.aliases.view()) {
+    if (alias.contains(mark_infix)) {
+      remove_or_fail(actions, index, alias);
+      previous += alias;
+      is_news |= text_in_alias(definition) != json;
+    } else if (!writers.empty() && alias.contains(alias_infix) &&
+               alias != next_alias(mark.target) && !std::ranges::contains(writers, alias)) {
+      remove_or_fail(actions, index, alias);
+      is_news = true;
+    }
   }
-  meta.open(mark_field).int32("format", format_version).text("pipeline", pipeline);
-  meta.text("deployment", deployment).text("target", target).text("source", source.name.text());
-  meta.text("source_uuid", uuid_text(source.uuid)).int64("epoch", static_cast<std::int64_t>(epoch));
-  meta.int64("generation", static_cast<std::int64_t>(generation)).text("key_type", keys.name());
-  meta.int64("version_offset", static_cast<std::int64_t>(version_offset)).text("layout", layout);
-  meta.boolean("adopted", is_adopted).boolean("has_successor", has_successor);
-  meta.text("contents", contents).int64("refused", static_cast<std::int64_t>(refused));
-  meta.open_array("former_names");
-  for (const Namespace& name : source.former_names) meta.text("", name.text());
-  return meta.finish();
-}
-
-std::string Mark::write_alias() const {
-  return fmt::format("{}{}_{}", alias_prefix(target), epoch, generation);
+  open_action(actions, "add", index).text("alias", mark.alias_after(previous));
+  if (previous.empty()) {
+    // With nothing to compare, two could both win. All that come next see the first blank one.
+    actions.splice(alias_holding("{}").view());
+    LC_TRY(change_aliases(cluster, index, actions));
+    return outrun(mark.target);
+  }
+  actions.splice(alias_holding(json).view()).close().close();
+  for (const std::string& alias : writers) {
+    if (index.aliases[alias]) continue;
+    open_action(actions, "add", index).text("alias", alias).close().close();
+    is_news = true;
+  }
+  return is_news ? change_aliases(cluster, index, actions) : Result<>();
 }
 
 Result<Target> look_at(Cluster& cluster, const std::string& target) {
@@ -107,19 +100,19 @@ Result<Target> look_at(Cluster& cluster, const std::string& target) {
       const bson::OwnedDocument found,
       cluster.call(http::Method::get,
                    path_of(names) + "?ignore_unavailable=true&flat_settings=true&filter_path=" +
-                       http::escape("error,*.aliases,*.mappings._meta,*.settings,*.data_stream")));
+                       http::escape("error,*.aliases,*.settings,*.data_stream")));
   Target result;
   for (const auto& [name, about, bytes] : found.view()) {
     if (about["data_stream"]) return unusable(target, "it is a data stream");
-    const bson::Value meta = about["mappings"]["_meta"];
     Index index{.name = std::string(name),
                 .aliases = bson::OwnedDocument(about["aliases"].as_document()),
-                .meta = bson::OwnedDocument(meta.as_document()),
                 .settings = bson::OwnedDocument(about["settings"].as_document())};
-    LC_ASSIGN(index.mark, Mark::read(meta, name));
-    index.is_marked = index.mark.target == target;
-    if (!index.is_marked) index.mark = {};
+    LC_TRY(read_mark(index, target));
     LC_TRY(place(std::move(index), target, result));
+  }
+  if (result.next && result.live && result.live->mark.roster.is_shared()) {
+    // Begun by a process that had the target to itself, and that nobody will finish.
+    result.retired.push_back(*std::exchange(result.next, std::nullopt));
   }
   return result;
 }
@@ -129,14 +122,15 @@ Result<std::vector<Mark>> find_marks(Cluster& cluster, const Owner& owner,
   std::vector<Mark> marks;
   for (const std::string& names : {std::string("*"), pattern}) {
     const auto found = cluster.call(
-        http::Method::get, path_of(names) + "/_mapping?ignore_unavailable=true&filter_path=" +
-                               http::escape("error,*.mappings._meta.leafcutter"));
+        http::Method::get, path_of(names) + "/_alias" + path_of(fmt::format("*{}*", mark_infix)));
     if (!found && found.error().code == 403) continue;
     if (!found) return Failure(found.error());
     for (const auto& [name, about, bytes] : found->view()) {
-      // One of a newer format matters only if it is a target's, and look_at refuses that.
-      const auto mark = Mark::read(about["mappings"]["_meta"], name);
-      if (mark && mark->is_of(owner)) marks.push_back(*mark);
+      for (const bson::Element& alias : about["aliases"].as_document()) {
+        // One of a newer format matters only if it is a target's, and look_at refuses that.
+        const auto mark = Mark::read(text_in_alias(alias.value), name);
+        if (mark && mark->is_of(owner)) marks.push_back(*mark);
+      }
     }
     break;
   }

@@ -16,7 +16,8 @@ struct State {
   std::string pipeline;
   std::string deployment;
   std::uint64_t epoch = 0;
-  std::map<std::string, std::string> checkpoint;
+  /// By book: partitions that take turns at one file must not take each other's position.
+  std::map<std::string, std::map<std::string, std::string>> checkpoints;
 
   static State decode(std::string_view bytes) {
     if (bytes.empty()) return {};
@@ -25,7 +26,8 @@ struct State {
                 .deployment = std::string(stored["deployment"].as_string()),
                 .epoch = static_cast<std::uint64_t>(stored["epoch"].as_integer())};
     for (const bson::Element& record : stored["checkpoint"].as_document()) {
-      state.checkpoint.emplace(record.value["key"].as_binary(), record.value["value"].as_binary());
+      auto& checkpoint = state.checkpoints[std::string(record.value["book"].as_string())];
+      checkpoint.emplace(record.value["key"].as_binary(), record.value["value"].as_binary());
     }
     return state;
   }
@@ -34,14 +36,17 @@ struct State {
     bson::Builder stored;
     stored.text("pipeline", pipeline).text("deployment", deployment);
     stored.int64("epoch", static_cast<std::int64_t>(epoch)).open_array("checkpoint");
-    for (const auto& [key, value] : checkpoint) {
-      stored.open("").binary("key", key).binary("value", value).close();
+    for (const auto& [book, checkpoint] : checkpoints) {
+      for (const auto& [key, value] : checkpoint) {
+        stored.open("").text("book", book).binary("key", key).binary("value", value).close();
+      }
     }
     return std::string(stored.finish().view().bytes());
   }
 
   /// Harmless to repeat.
-  void apply(const CheckpointUpdate& update) {
+  void apply(const std::string& book, const CheckpointUpdate& update) {
+    auto& checkpoint = checkpoints[book];
     if (update.replaces_all) checkpoint.clear();
     for (const Record& record : update.records) checkpoint[record.key] = record.value;
   }
@@ -53,6 +58,7 @@ class FileSink final : public LogSink {
       : LogSink(sink), path_(path), log_(path, sink.adopt) {}
 
   Result<SinkFacts> connect(const Owner& owner) override {
+    book_ = owner.book;
     LC_TRY(log_.load());
     state_ = State::decode(log_.state());
     if (state_.pipeline != owner.pipeline || state_.deployment != owner.deployment) {
@@ -61,7 +67,9 @@ class FileSink final : public LogSink {
     }
     LC_TRY(log_.inspect());
     SinkFacts facts{.checkpoint = std::vector<Record>(), .epoch = state_.epoch};
-    for (const auto& [key, value] : state_.checkpoint) facts.checkpoint->push_back({key, value});
+    for (const auto& [key, value] : state_.checkpoints[book_]) {
+      facts.checkpoint->push_back({key, value});
+    }
     return facts;
   }
 
@@ -84,7 +92,7 @@ class FileSink final : public LogSink {
     std::string_view lines = render(batch, "", '\n');
     const std::uint64_t print = fingerprint(batch, lines);
     if (print == committed_) lines = {};
-    if (batch.checkpoint != nullptr) state_.apply(*batch.checkpoint);
+    if (batch.checkpoint != nullptr) state_.apply(book_, *batch.checkpoint);
     LC_TRY(log_.commit(state_.encode(), lines));
     if (!lines.empty()) committed_ = print;
     LC_TRY(log_.flush(lines));
@@ -93,6 +101,7 @@ class FileSink final : public LogSink {
 
   std::filesystem::path path_;
   LogFile log_;
+  std::string book_;
   State state_;
   std::optional<std::uint64_t> committed_;  ///< The last batch with lines.
 };

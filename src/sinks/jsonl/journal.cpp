@@ -23,7 +23,7 @@ std::uint64_t checksum_of(std::string_view bytes) {
 
 Failure in_use(const std::filesystem::path& log) {
   return halt("another process or sink is writing " + log.string(),
-              "stop it, or give each a path of its own");
+              "stop it, or give each sink, partition and worker a path of its own");
 }
 
 }  // namespace

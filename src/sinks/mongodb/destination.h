@@ -7,7 +7,7 @@
 
 #include "clients/mongo_queries.h"
 #include "config/config.h"
-#include "ports/sink.h"
+#include "sinks/roster.h"
 
 namespace leafcutter::mongo_sink {
 
@@ -16,6 +16,7 @@ struct Claimed {
   Namespace name;
   std::string uuid;
   bool has_collation = false;
+  Share share;
 };
 
 /// What the parts of one MongoDB sink share. The plain members are set before any writer runs.
@@ -32,6 +33,15 @@ class Destination {
     const std::scoped_lock lock(mutex_);
     return claimed_.at(target);
   }
+  [[nodiscard]] std::vector<Claimed> claimed_in(std::string_view database) const {
+    const std::scoped_lock lock(mutex_);
+    std::vector<Claimed> found;
+    for (const auto& [target, each] : claimed_) {
+      if (each.name.database == database) found.push_back(each);
+    }
+    return found;
+  }
+  [[nodiscard]] Holding holding() const { return {owner.holder, epoch}; }
   [[nodiscard]] bool has_transactions() const {
     return topology.kind != mongo::Topology::Kind::standalone;
   }

@@ -13,12 +13,15 @@ using bson::Builder;
 bson::OwnedDocument fence_id(const Destination& destination, std::size_t lane) {
   Builder id;
   id.text("fence", destination.owner.pipeline).text("sink", destination.settings.name);
+  id.text("holder", destination.owner.holder);
   return id.int32("writer", static_cast<std::int32_t>(lane)).finish();
 }
 
-Result<std::vector<bson::OwnedDocument>> read_fences(const Destination& destination,
-                                                     mongo::Connection& connection,
-                                                     const std::string& database) {
+using Fences = std::vector<bson::OwnedDocument>;
+
+/// Of every holder.
+Result<Fences> read_fences(const Destination& destination, mongo::Connection& connection,
+                           const std::string& database) {
   Builder command;
   command.text("find", marks_collection)
       .open("filter")
@@ -27,38 +30,48 @@ Result<std::vector<bson::OwnedDocument>> read_fences(const Destination& destinat
                          command.text("_id.sink", destination.settings.name).finish());
 }
 
-bool is_superseded(const Destination& destination, std::span<const bson::OwnedDocument> fences) {
-  return std::ranges::any_of(fences, [&](const bson::OwnedDocument& fence) {
-    return std::cmp_greater(fence["epoch"].as_integer(), destination.epoch);
-  });
+Holding holding_of(const bson::OwnedDocument& fence) {
+  return {std::string(fence["_id"]["holder"].as_string()),
+          static_cast<std::uint64_t>(fence["epoch"].as_integer())};
 }
 
-Failure superseded(const std::string& database) {
-  return halt("a process with a later epoch has taken over database " + database,
-              "run one process for each pipeline name, or give each a name of its own");
+/// Those of this holder's earlier epochs. Fails if it has begun a later one.
+Result<Fences> earlier_fences(const Destination& destination, mongo::Connection& connection,
+                              const std::string& database) {
+  LC_ASSIGN(Fences fences, read_fences(destination, connection, database));
+  Fences earlier;
+  for (bson::OwnedDocument& fence : fences) {
+    const auto [holder, epoch] = holding_of(fence);
+    if (holder != destination.owner.holder) continue;
+    if (epoch > destination.epoch) return superseded("database " + database);
+    if (epoch < destination.epoch) earlier.push_back(std::move(fence));
+  }
+  return earlier;
+}
+
+/// A transaction that a killed process left open would hold its locks for a minute.
+Result<> kill_sessions(mongo::Connection& connection, const Fences& fences) {
+  if (fences.empty()) return {};
+  Builder command;
+  command.open_array("killSessions");
+  for (const bson::OwnedDocument& fence : fences) command.value("", fence["session"]);
+  const auto killed = connection.run_on_primary("admin", command.finish());
+  // Where it is not allowed, we wait that minute.
+  if (!killed && killed.error().code <= 0) return Failure(killed.error());
+  return {};
 }
 
 }  // namespace
 
+Result<> end_earlier_sessions(const Destination& destination, const std::string& database) {
+  mongo::Connection connection = destination.pool->connect();
+  LC_ASSIGN(const Fences earlier, earlier_fences(destination, connection, database));
+  return kill_sessions(connection, earlier);
+}
+
 Result<> raise_fences(const Destination& destination, const std::string& database,
                       std::span<const bson::OwnedDocument> sessions) {
   mongo::Connection connection = destination.pool->connect();
-  LC_ASSIGN(const auto fences, read_fences(destination, connection, database));
-  if (is_superseded(destination, fences)) return superseded(database);
-
-  // A transaction that a killed process left open would hold its locks for a minute.
-  Builder orphans(bson::Type::array);
-  for (const bson::OwnedDocument& fence : fences) {
-    if (std::cmp_less(fence["epoch"].as_integer(), destination.epoch))
-      orphans.value("", fence["session"]);
-  }
-  if (const bson::OwnedDocument list = orphans.finish(); !list.empty()) {
-    const auto killed =
-        connection.run_on_primary("admin", Builder().array("killSessions", list.view()).finish());
-    // Where it is not allowed, we wait that minute.
-    if (!killed && killed.error().code <= 0) return Failure(killed.error());
-  }
-
   const auto epoch = static_cast<std::int64_t>(destination.epoch);
   Builder command;
   command.text("update", marks_collection).open_array("updates");
@@ -73,8 +86,40 @@ Result<> raise_fences(const Destination& destination, const std::string& databas
   }
   const auto raised = destination.change(connection, database, command.close());
   if (raised) return {};
-  return raised.error().code == mongo::code::duplicate_key ? superseded(database)
+  return raised.error().code == mongo::code::duplicate_key ? superseded("database " + database)
                                                            : Failure(raised.error());
+}
+
+Result<std::vector<Holding>> with_fences(const Destination& destination,
+                                         const std::string& database,
+                                         std::vector<Holding> holdings) {
+  if (holdings.empty()) return holdings;
+  mongo::Connection connection = destination.pool->connect();
+  LC_ASSIGN(const Fences fences, read_fences(destination, connection, database));
+  std::erase_if(holdings, [&](const Holding& each) {
+    return !std::ranges::contains(fences, each, holding_of);
+  });
+  return holdings;
+}
+
+Result<> remove_fences(const Destination& destination, const std::string& database,
+                       std::span<const Holding> holdings) {
+  if (holdings.empty()) return {};
+  mongo::Connection connection = destination.pool->connect();
+  LC_ASSIGN(Fences fences, read_fences(destination, connection, database));
+  std::erase_if(fences, [&](const bson::OwnedDocument& fence) {
+    return !std::ranges::contains(holdings, holding_of(fence));
+  });
+  if (fences.empty()) return {};
+  LC_TRY(kill_sessions(connection, fences));
+  Builder command;
+  command.text("delete", marks_collection).open_array("deletes");
+  for (const bson::OwnedDocument& fence : fences) {
+    command.open("").int32("limit", 1).open("q").value("_id", fence["_id"]);
+    command.value("epoch", fence["epoch"]).close().close();
+  }
+  LC_TRY(destination.change(connection, database, command.close()));
+  return {};
 }
 
 Builder pass_fence(const Destination& destination, std::size_t lane, Stamp stamp) {
@@ -92,9 +137,10 @@ Builder pass_fence(const Destination& destination, std::size_t lane, Stamp stamp
 
 Error explain_shut_fence(const Destination& destination, const std::string& database) {
   mongo::Connection connection = destination.pool->connect();
-  const auto fences = read_fences(destination, connection, database);
-  if (!fences) return fences.error();
-  if (is_superseded(destination, *fences)) return superseded(database).error();
+  if (const auto own = earlier_fences(destination, connection, database); !own) return own.error();
+  for (const Claimed& target : destination.claimed_in(database)) {
+    if (const Result<> held = check_roster(destination, target); !held) return held.error();
+  }
   return {Remedy::halt,
           "our marks in database " + database + " were removed or set back",
           {},

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "clients/mongo_errors.h"
+#include "sinks/mongodb/fence.h"
 
 namespace leafcutter::mongo_sink {
 namespace {
@@ -13,7 +16,7 @@ using bson::Builder;
 struct Found {
   std::optional<Collection> collection;
   bson::OwnedDocument mark;  ///< Empty if there is none; it may be of an earlier collection.
-  TargetState state;
+  Tenancy tenancy = Tenancy::vacant;
 };
 
 bson::OwnedDocument mark_id(const Namespace& target) {
@@ -28,6 +31,16 @@ Result<std::vector<bson::OwnedDocument>> find(mongo::Connection& connection,
   return mongo::read_all(connection, database, command.finish());
 }
 
+Result<bson::OwnedDocument> load_mark(mongo::Connection& connection, const Namespace& target) {
+  LC_ASSIGN(auto marks, find(connection, target.database, marks_collection,
+                             Builder().open("filter").document("_id", mark_id(target).view())));
+  if (marks.empty()) return bson::OwnedDocument();
+  if (marks.front()["format"].as_integer() > format_version) {
+    return halt(target.text() + " was written by a newer Leafcutter", "upgrade this one");
+  }
+  return std::move(marks.front());
+}
+
 Failure other_data(const Destination& destination, const Route& route, const std::string& whose) {
   return halt(
       fmt::format("{} holds other data: {}", route.target, whose),
@@ -39,14 +52,7 @@ Result<Found> examine(const Destination& destination, mongo::Connection& connect
                       const Route& route) {
   const Namespace target = Namespace::parse(route.target);
   Found found;
-  LC_ASSIGN(auto marks, find(connection, target.database, marks_collection,
-                             Builder().open("filter").document("_id", mark_id(target).view())));
-  if (!marks.empty()) found.mark = std::move(marks.front());
-  if (found.mark["format"].as_integer() > format_version) {
-    return halt(route.target + " was written by a newer Leafcutter", "upgrade this one");
-  }
-  found.state.epoch = static_cast<std::uint64_t>(found.mark["epoch"].as_integer());
-
+  LC_ASSIGN(found.mark, load_mark(connection, target));
   LC_ASSIGN(auto listed, mongo::list_collections(connection, target.database, target.collection));
   if (listed.empty()) return found;
   found.collection = std::move(listed.front());
@@ -60,7 +66,7 @@ Result<Found> examine(const Destination& destination, mongo::Connection& connect
     const bool is_same_deployment = mark["deployment"].as_string() == destination.owner.deployment;
     if (is_same_deployment && mark["pipeline"].as_string() == destination.owner.pipeline &&
         mark["source"].as_string() == route.source.text()) {
-      found.state.tenancy = Tenancy::ours;
+      found.tenancy = Tenancy::ours;
       return found;
     }
     whose =
@@ -71,9 +77,12 @@ Result<Found> examine(const Destination& destination, mongo::Connection& connect
               find(connection, target.database, target.collection,
                    Builder().int32("limit", 1).document("projection", mongo::only_ids())));
     if (any.empty()) return found;
+    // Another holder may have marked it, and written them, since the mark was read.
+    LC_ASSIGN(const bson::OwnedDocument again, load_mark(connection, target));
+    if (again.view() != mark.view()) return outrun(route.target);
   }
   if (!destination.settings.adopt) return other_data(destination, route, whose);
-  found.state.tenancy = Tenancy::adopted;
+  found.tenancy = Tenancy::adopted;
   return found;
 }
 
@@ -87,57 +96,94 @@ Result<> check_collation(const Destination& destination, mongo::Connection& conn
   }
   if (target.collation.empty() || target.collation.view() == wanted) return {};
   const SinkConfig& settings = destination.settings;
-  if (found.state.tenancy != Tenancy::ours || settings.deletes != Deletes::hard ||
+  if (found.tenancy != Tenancy::ours || settings.deletes != Deletes::hard ||
       settings.on_drop != OnDrop::mirror) {
     return halt(fmt::format("{} has a default collation that would merge keys of {}", route.target,
                             route.source.text()),
                 "drop it, or choose another target");
   }
-  LC_TRY(destination.change(connection, target.name.database,
-                            Builder().text("drop", target.name.collection)));
-  return halt(fmt::format("{} was dropped, since {} has another collation now", route.target,
-                          route.source.text()),
+  Builder command;
+  // With the UUID, so that it spares the one that another holder has made in its place.
+  command.text("drop", target.name.collection);
+  command.binary("collectionUUID", target.uuid, mongo::uuid_subtype);
+  const auto dropped = destination.change(connection, target.name.database, command);
+  if (!dropped && dropped.error().cause != Cause::collection_replaced) {
+    return Failure(dropped.error());
+  }
+  return halt(route.share.is_whole()
+                  ? fmt::format("{} was dropped, since {} has another collation now", route.target,
+                                route.source.text())
+                  : route.target + " was dropped, since a shared target has no default collation",
               {}, Cause::target_gone);
 }
 
+/// The holders that this claim must shut out. The mark lists them, so that the next claim finishes
+/// the work if this process dies first.
+Result<std::vector<Holding>> to_shut_out(const Destination& destination, const Found& found,
+                                         std::vector<Holding> displaced) {
+  if (found.mark["pipeline"].as_string() != destination.owner.pipeline) return {};
+  std::vector<Holding> listed;
+  for (const auto& [place, each, bytes] : found.mark["displaced"].as_document()) {
+    listed.push_back({std::string(each["holder"].as_string()),
+                      static_cast<std::uint64_t>(each["epoch"].as_integer())});
+  }
+  LC_ASSIGN(listed, with_fences(destination, found.collection->name.database, std::move(listed)));
+  for (Holding& each : listed) {
+    if (!std::ranges::contains(displaced, each)) displaced.push_back(std::move(each));
+  }
+  // Our own earlier epochs are shut out by raising our fences.
+  std::erase_if(displaced,
+                [&](const Holding& each) { return each.holder == destination.owner.holder; });
+  return displaced;
+}
+
 Result<> write_mark(const Destination& destination, mongo::Connection& connection,
-                    const Route& route, const Found& found) {
+                    const Route& route, const Found& found, const Roster& roster,
+                    std::span<const Holding> displaced) {
   const Collection& target = *found.collection;
   Builder command;
   command.text("update", marks_collection).open_array("updates").open("").boolean("upsert", true);
-  // Only over the mark that was examined: of two pipelines that race, one gets a duplicate key.
+  // Only over the mark that was examined: of two processes that race, one gets a duplicate key.
   command.open("q").document("_id", mark_id(target.name).view());
-  for (const std::string_view field : {"pipeline", "epoch"}) {
-    command.value(field, found.mark[field] ? found.mark[field] : bson::Value{bson::Type::null});
-  }
+  const bson::Value revision = found.mark["revision"];
+  command.value("revision", revision ? revision : bson::Value{bson::Type::null});
   command.close().open("u").int32("format", format_version);
+  command.int64("revision", revision.as_integer() + 1);
   command.text("pipeline", destination.owner.pipeline)
       .text("deployment", destination.owner.deployment);
   command.binary("source_uuid", route.source_uuid);
   command.text("source", route.source.text()).binary("uuid", target.uuid, mongo::uuid_subtype);
-  command.int64("epoch", static_cast<std::int64_t>(destination.epoch)).open_array("former_names");
+  command.document("roster", roster.stored().view()).open_array("displaced");
+  for (const auto& [holder, epoch] : displaced) {
+    command.open("")
+        .text("holder", holder)
+        .int64("epoch", static_cast<std::int64_t>(epoch))
+        .close();
+  }
+  command.close().open_array("former_names");
   for (const Namespace& name : route.former_names) command.text("", name.text());
   command.close().close().close().close();
   const auto written = destination.change(connection, target.name.database, command);
   if (written) return {};
   if (written.error().code != mongo::code::duplicate_key) return Failure(written.error());
-  return retry("another process is marking " + route.target);
+  return outrun(route.target);
 }
 
 }  // namespace
 
 Result<TargetState> inspect_target(const Destination& destination, const Route& route) {
   mongo::Connection connection = destination.pool->connect();
-  LC_ASSIGN(const Found found, examine(destination, connection, route));
-  return found.state;
+  LC_ASSIGN(const Found found, contend([&] { return examine(destination, connection, route); }));
+  return Roster::read(found.mark["roster"]).state(found.tenancy, route.share);
 }
 
 Result<Claimed> claim_target(const Destination& destination, const Route& route,
                              std::optional<bson::Document> collation) {
   const Namespace target = Namespace::parse(route.target);
-  // Where deleted documents stay, "a" and a later "A" must both fit.
-  if (collation &&
-      (destination.settings.deletes != Deletes::hard || !destination.settings.operations.remove)) {
+  // Where deleted documents stay, "a" and a later "A" must both fit. So must they where they are
+  // in different shares, whose writes come in any order.
+  if (!route.share.is_whole() || (collation && (destination.settings.deletes != Deletes::hard ||
+                                                !destination.settings.operations.remove))) {
     collation.emplace();
   }
   mongo::Connection connection = destination.pool->connect();
@@ -152,9 +198,21 @@ Result<Claimed> claim_target(const Destination& destination, const Route& route,
     LC_ASSIGN(found, examine(destination, connection, route));
     if (!found.collection) return retry(route.target + " was dropped as soon as it was created");
   }
+  Roster roster = Roster::read(found.mark["roster"]);
+  LC_ASSIGN(std::vector<Holding> displaced,
+            roster.claim(found.tenancy, destination.holding(), route));
   if (collation) LC_TRY(check_collation(destination, connection, route, found, *collation));
-  LC_TRY(write_mark(destination, connection, route, found));
-  return Claimed{target, found.collection->uuid, !found.collection->collation.empty()};
+  LC_ASSIGN(displaced, to_shut_out(destination, found, std::move(displaced)));
+  LC_TRY(write_mark(destination, connection, route, found, roster, displaced));
+  LC_TRY(remove_fences(destination, target.database, displaced));
+  return Claimed{target, found.collection->uuid, !found.collection->collation.empty(), route.share};
+}
+
+Result<> check_roster(const Destination& destination, const Claimed& target) {
+  mongo::Connection connection = destination.pool->connect();
+  LC_ASSIGN(const bson::OwnedDocument mark, load_mark(connection, target.name));
+  if (!Roster::read(mark["roster"]).supersedes(destination.holding(), target.share)) return {};
+  return superseded(target.name.text());
 }
 
 Result<std::vector<MarkedSource>> marked_sources(const Destination& destination) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <set>
 
@@ -60,11 +61,14 @@ class MongoSink final : public Sink {
     LC_TRY(refuse_source(route));
     const std::scoped_lock lock(claiming_);
     const std::string database = Namespace::parse(route.target).database;
-    if (!fenced_databases_.contains(database)) {
-      LC_TRY(raise_fences(destination_, database, sessions_));
+    const bool is_first = !fenced_databases_.contains(database);
+    if (is_first) LC_TRY(end_earlier_sessions(destination_, database));
+    LC_ASSIGN(Claimed claimed,
+              contend([&] { return claim_target(destination_, route, collation); }));
+    if (is_first) {
+      LC_TRY(fence_in(claimed));
       fenced_databases_.insert(database);
     }
-    LC_ASSIGN(Claimed claimed, claim_target(destination_, route, collation));
     destination_.add(route.target, std::move(claimed));
     return {};
   }
@@ -83,6 +87,18 @@ class MongoSink final : public Sink {
   TargetReader* reader() override { return &reader_; }
 
  private:
+  /// The fences follow the mark, since only a mark tells others that they are to be removed. A
+  /// holder that has displaced us in between found none, and then its mark shows.
+  [[nodiscard]] Result<> fence_in(const Claimed& target) const {
+    const std::string& database = target.name.database;
+    LC_TRY(raise_fences(destination_, database, sessions_));
+    Result<> held = check_roster(destination_, target);
+    if (!held && held.error().cause == Cause::superseded) {
+      LC_TRY(remove_fences(destination_, database, std::array{destination_.holding()}));
+    }
+    return held;
+  }
+
   /// Not even `adopt` allows this: we would write to production, and read our own writes again.
   [[nodiscard]] Result<> refuse_source(const Route& route) const {
     const Namespace target = Namespace::parse(route.target);

@@ -36,10 +36,14 @@ std::string Mark::json() const {
       .text("pipeline", pipeline)
       .text("deployment", deployment)
       .text("collection", collection)
-      .int64("epoch", static_cast<std::int64_t>(epoch))
-      .text("key_type", bson::key_type_name(key_type))
-      .int64("ttl_ms", ttl.count());
+      .text("sink", sink)
+      .document("roster", roster.stored().view())
+      .text("key_type", bson::key_type_name(key_type));
   return bson::to_plain_json(fields.finish().view().as_value());
+}
+
+std::string guard_of(std::string_view target) {
+  return fmt::format("_leafcutter:guard:{}", target.substr(0, target.find(':')));
 }
 
 Result<> check_format(std::uint64_t format, const Server& server) {
@@ -57,9 +61,9 @@ Result<std::optional<Mark>> parse_mark(const Reply& stored, const Server& server
   return Mark{.pipeline = std::string(fields["pipeline"].as_string()),
               .deployment = std::string(fields["deployment"].as_string()),
               .collection = std::string(fields["collection"].as_string()),
-              .epoch = static_cast<std::uint64_t>(fields["epoch"].as_integer()),
-              .key_type = bson::key_type_named(fields["key_type"].as_string()),
-              .ttl = Duration(fields["ttl_ms"].as_integer())};
+              .sink = std::string(fields["sink"].as_string()),
+              .roster = Roster::read(fields["roster"]),
+              .key_type = bson::key_type_named(fields["key_type"].as_string())};
 }
 
 Result<std::optional<Mark>> load_mark(Server& server, std::string_view target) {

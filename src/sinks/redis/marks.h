@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "bson/key.h"
-#include "ports/sink.h"
 #include "sinks/redis/server.h"
+#include "sinks/roster.h"
 
 namespace leafcutter::redis {
 
@@ -20,9 +20,9 @@ struct Mark {
   std::string pipeline;
   std::string deployment;
   std::string collection;
-  std::uint64_t epoch = 0;
+  std::string sink;  ///< Under whose name the holders have their fences.
+  Roster roster;
   bson::KeyType key_type = bson::KeyType::none;
-  Duration ttl{};  ///< Zero: none.
 
   [[nodiscard]] static Mark of(const Owner& owner, const Route& route) {
     return {owner.pipeline, owner.deployment, route.source.text()};
@@ -33,6 +33,10 @@ struct Mark {
   }
   [[nodiscard]] std::string json() const;
 };
+
+/// A key that never stays, but is touched with each change of the target's mark, or of one that
+/// could nest with it. A WATCH of all marks would be undone by any claim of any process.
+[[nodiscard]] std::string guard_of(std::string_view target);
 
 [[nodiscard]] Result<> check_format(std::uint64_t format, const Server& server);
 

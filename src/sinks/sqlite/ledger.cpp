@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "bson/from_json.h"
+#include "bson/json.h"
+
 namespace leafcutter::sqlite {
 namespace {
 
@@ -11,13 +14,14 @@ constexpr std::int64_t format_version = 1;
 constexpr std::string_view tables = R"(
 CREATE TABLE IF NOT EXISTS _leafcutter_format (version INTEGER PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS _leafcutter_epochs (
-  pipeline TEXT, sink TEXT, epoch INTEGER NOT NULL, PRIMARY KEY (pipeline, sink)) WITHOUT ROWID;
+  pipeline TEXT, sink TEXT, holder TEXT, epoch INTEGER NOT NULL,
+  PRIMARY KEY (pipeline, sink, holder)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS _leafcutter_checkpoints (
-  pipeline TEXT NOT NULL, sink TEXT NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL,
-  PRIMARY KEY (pipeline, sink, key));
+  pipeline TEXT NOT NULL, sink TEXT NOT NULL, book TEXT NOT NULL, key BLOB NOT NULL,
+  value BLOB NOT NULL, PRIMARY KEY (pipeline, sink, book, key));
 CREATE TABLE IF NOT EXISTS _leafcutter_marks (
   target TEXT COLLATE NOCASE PRIMARY KEY, pipeline TEXT NOT NULL, deployment TEXT NOT NULL,
-  collection TEXT NOT NULL, epoch INTEGER NOT NULL, key_type TEXT NOT NULL) WITHOUT ROWID;
+  collection TEXT NOT NULL, roster TEXT NOT NULL, key_type TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS _leafcutter_columns (
   target TEXT COLLATE NOCASE, name TEXT COLLATE NOCASE, definition TEXT NOT NULL,
   PRIMARY KEY (target, name)) WITHOUT ROWID;
@@ -48,13 +52,14 @@ Result<> create_ledger(Database& database) {
 Result<std::optional<Mark>> load_mark(Database& database, std::string_view target) {
   std::optional<Mark> mark;
   LC_TRY(database.scan(
-      "SELECT pipeline, deployment, collection, epoch, key_type FROM _leafcutter_marks "
+      "SELECT pipeline, deployment, collection, roster, key_type FROM _leafcutter_marks "
       "WHERE target = ?",
       {target}, [&](Row row) {
+        const auto roster = bson::from_plain_json(row.bytes(3)).value_or(bson::OwnedDocument());
         mark = {.pipeline = row.string(0),
                 .deployment = row.string(1),
                 .collection = row.string(2),
-                .epoch = static_cast<std::uint64_t>(row.integer(3)),
+                .roster = Roster::read(roster.view().as_value()),
                 .key_type = bson::key_type_named(row.bytes(4))};
         return false;
       }));
@@ -73,54 +78,60 @@ Result<std::vector<std::string>> marked_collections(Database& database, const Te
 }
 
 Result<> save_mark(Database& database, std::string_view target, const Mark& mark) {
+  const std::string roster = bson::to_plain_json(mark.roster.stored().view().as_value());
   return database.run("REPLACE INTO _leafcutter_marks VALUES (?, ?, ?, ?, ?, ?)",
-                      {target, mark.pipeline, mark.deployment, mark.collection,
-                       static_cast<std::int64_t>(mark.epoch), bson::key_type_name(mark.key_type)});
+                      {target, mark.pipeline, mark.deployment, mark.collection, roster,
+                       bson::key_type_name(mark.key_type)});
 }
 
 Result<std::uint64_t> highest_epoch(Database& database, const Tenant& tenant) {
   return database.integer(
-      "SELECT max(epoch) FROM ("
-      "  SELECT epoch FROM _leafcutter_epochs WHERE pipeline = ?1 AND sink = ?2"
-      "  UNION ALL SELECT epoch FROM _leafcutter_marks WHERE pipeline = ?1)",
-      {tenant.pipeline, tenant.sink});
+      "SELECT max(epoch) FROM _leafcutter_epochs WHERE pipeline = ? AND holder = ?",
+      {tenant.pipeline, tenant.holding.holder});
 }
 
-Result<> raise_fence(Database& database, const Tenant& tenant, std::uint64_t epoch) {
-  LC_TRY(check_fence(database, tenant, epoch));
-  return database.run("REPLACE INTO _leafcutter_epochs VALUES (?, ?, ?)",
-                      {tenant.pipeline, tenant.sink, static_cast<std::int64_t>(epoch)});
+Result<> raise_fence(Database& database, const Tenant& tenant) {
+  LC_TRY(has_fence(database, tenant));
+  const auto& [holder, epoch] = tenant.holding;
+  return database.run("REPLACE INTO _leafcutter_epochs VALUES (?, ?, ?, ?)",
+                      {tenant.pipeline, tenant.sink, holder, static_cast<std::int64_t>(epoch)});
 }
 
-Result<> check_fence(Database& database, const Tenant& tenant, std::uint64_t epoch) {
-  LC_ASSIGN(const std::uint64_t latest,
-            database.integer("SELECT epoch FROM _leafcutter_epochs WHERE pipeline = ? AND sink = ?",
-                             {tenant.pipeline, tenant.sink}));
-  if (latest > epoch) return superseded(database);
-  return {};
+Result<bool> has_fence(Database& database, const Tenant& tenant) {
+  LC_ASSIGN(
+      const std::uint64_t latest,
+      database.integer(
+          "SELECT epoch FROM _leafcutter_epochs WHERE pipeline = ? AND sink = ? AND holder = ?",
+          {tenant.pipeline, tenant.sink, tenant.holding.holder}));
+  if (latest > tenant.holding.epoch) return superseded(database.name());
+  return latest == tenant.holding.epoch;
 }
 
-Failure superseded(const Database& database) {
-  return halt("this run is superseded: a later one has taken over " + database.name(),
-              "run only one process for each pipeline name");
+Result<> remove_fence(Database& database, const Tenant& tenant, const Holding& other) {
+  return database.run(
+      "DELETE FROM _leafcutter_epochs WHERE pipeline = ? AND sink = ? AND holder = ? AND epoch = ?",
+      {tenant.pipeline, tenant.sink, other.holder, static_cast<std::int64_t>(other.epoch)});
 }
 
 Result<std::vector<Record>> load_checkpoint(Database& database, const Tenant& tenant) {
   return database.all(
-      "SELECT key, value FROM _leafcutter_checkpoints WHERE pipeline = ? AND sink = ? ORDER BY key",
-      {tenant.pipeline, tenant.sink}, [](Row row) { return Record{row.string(0), row.string(1)}; });
+      "SELECT key, value FROM _leafcutter_checkpoints "
+      "WHERE pipeline = ? AND sink = ? AND book = ? ORDER BY key",
+      {tenant.pipeline, tenant.sink, tenant.book},
+      [](Row row) { return Record{row.string(0), row.string(1)}; });
 }
 
 Result<> save_checkpoint(Database& database, const Tenant& tenant, const CheckpointUpdate& update) {
   if (update.replaces_all) {
-    LC_TRY(database.run("DELETE FROM _leafcutter_checkpoints WHERE pipeline = ? AND sink = ?",
-                        {tenant.pipeline, tenant.sink}));
+    LC_TRY(database.run(
+        "DELETE FROM _leafcutter_checkpoints WHERE pipeline = ? AND sink = ? AND book = ?",
+        {tenant.pipeline, tenant.sink, tenant.book}));
   }
   for (const Record& record : update.records) {
-    LC_TRY(
-        database.run("INSERT INTO _leafcutter_checkpoints VALUES (?1, ?2, ?3, ?4) "
-                     "ON CONFLICT (pipeline, sink, key) DO UPDATE SET value = ?4",
-                     {tenant.pipeline, tenant.sink, Blob{record.key}, Blob{record.value}}));
+    LC_TRY(database.run(
+        "INSERT INTO _leafcutter_checkpoints VALUES (?1, ?2, ?3, ?4, ?5) "
+        "ON CONFLICT (pipeline, sink, book, key) DO UPDATE SET value = ?5",
+        {tenant.pipeline, tenant.sink, tenant.book, Blob{record.key}, Blob{record.value}}));
   }
   return {};
 }

@@ -9,6 +9,7 @@
 #include "bson/key.h"
 #include "change/record.h"
 #include "clients/sqlite.h"
+#include "sinks/roster.h"
 
 /// The `_leafcutter_*` tables, in which a sink's file says what it holds. Every call belongs in a
 /// transaction, and all but the first two need the tables to exist.
@@ -21,6 +22,8 @@ struct Tenant {
   std::string pipeline;
   std::string sink;
   std::string deployment;
+  std::string book;
+  Holding holding;
 };
 
 /// Whose table it is.
@@ -28,7 +31,7 @@ struct Mark {
   std::string pipeline;
   std::string deployment;
   std::string collection;
-  std::uint64_t epoch = 0;  ///< Of the last claim.
+  Roster roster;
   bson::KeyType key_type = bson::KeyType::none;
 
   [[nodiscard]] bool is_of(const Tenant& tenant, std::string_view source) const {
@@ -46,12 +49,13 @@ struct Mark {
                                                                   const Tenant& tenant);
 [[nodiscard]] Result<> save_mark(Database& database, std::string_view target, const Mark& mark);
 
-/// The highest in the tenant's fence and in its pipeline's marks.
+/// The highest in the fences of the tenant's holder, also under other names of the sink.
 [[nodiscard]] Result<std::uint64_t> highest_epoch(Database& database, const Tenant& tenant);
-[[nodiscard]] Result<> raise_fence(Database& database, const Tenant& tenant, std::uint64_t epoch);
-/// Halts if a later epoch has begun.
-[[nodiscard]] Result<> check_fence(Database& database, const Tenant& tenant, std::uint64_t epoch);
-[[nodiscard]] Failure superseded(const Database& database);
+[[nodiscard]] Result<> raise_fence(Database& database, const Tenant& tenant);
+/// Halts if its holder has begun a later epoch. False if the fence was removed or set back.
+[[nodiscard]] Result<bool> has_fence(Database& database, const Tenant& tenant);
+/// Shuts out another holder of the tenant's sink.
+[[nodiscard]] Result<> remove_fence(Database& database, const Tenant& tenant, const Holding& other);
 
 [[nodiscard]] Result<std::vector<Record>> load_checkpoint(Database& database, const Tenant& tenant);
 [[nodiscard]] Result<> save_checkpoint(Database& database, const Tenant& tenant,

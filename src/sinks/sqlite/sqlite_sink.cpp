@@ -9,6 +9,7 @@
 #include "sinks/sqlite/row_writer.h"
 #include "sinks/sqlite/sqlite_reader.h"
 #include "sinks/sqlite/table.h"
+#include "sinks/sqlite/turn.h"
 
 namespace leafcutter::sqlite {
 namespace {
@@ -17,17 +18,31 @@ constexpr std::size_t cache_bytes = 6 * mebibyte;
 // A page that is written many times within this much log reaches the file once.
 constexpr std::size_t log_bytes = 128 * mebibyte;
 
+std::filesystem::path real_path(const std::filesystem::path& path) {
+  std::error_code error;
+  auto real = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  return error ? path : real;
+}
+
 class SqliteSink final : public Sink {
  public:
   SqliteSink(const SinkConfig& sink, std::filesystem::path path)
-      : sink_(sink), path_(std::move(path)), reader_(path_, sink.deletes) {}
+      : sink_(sink),
+        path_(std::move(path)),
+        real_path_(real_path(path_)),
+        reader_(path_, sink.deletes) {}
 
   // The connection that writes must be the last to close, or the log is not folded into the file.
   ~SqliteSink() override { reader_.close(); }
 
   Result<SinkFacts> connect(const Owner& owner) override {
     const std::scoped_lock guard(mutex_);
-    tenant_ = {.pipeline = owner.pipeline, .sink = sink_.name, .deployment = owner.deployment};
+    tenant_ = {.pipeline = owner.pipeline,
+               .sink = sink_.name,
+               .deployment = owner.deployment,
+               .book = owner.book,
+               .holding = {owner.holder}};
+    has_own_book_ = has_own_book(owner);
     SinkFacts facts{.checkpoint = std::vector<Record>()};
     const auto load = [&](Database& database) -> Result<> {
       LC_ASSIGN(const bool is_known, has_ledger(database));
@@ -41,10 +56,7 @@ class SqliteSink final : public Sink {
   }
 
   [[nodiscard]] std::string address(const Route& route) const override {
-    std::error_code error;
-    const auto real =
-        std::filesystem::weakly_canonical(std::filesystem::absolute(path_, error), error);
-    return fmt::format("sqlite:{} {}", (error ? path_ : real).string(),
+    return fmt::format("sqlite:{} {}", real_path(path_).string(),
                        quote_name(fold_name(route.target)));
   }
 
@@ -65,10 +77,11 @@ class SqliteSink final : public Sink {
   Result<TargetState> inspect(const Route& route) override {
     LC_TRY(check_names(route));
     const std::scoped_lock guard(mutex_);
-    TargetState state;
+    TargetState state = Roster().state(Tenancy::vacant, route.share);
     const auto look = [&](Database& database) -> Result<> {
       LC_ASSIGN(const Table table, look_at(database, route.target));
-      LC_ASSIGN(state, judge(database, table, route, tenant_, sink_.adopt));
+      LC_ASSIGN(const Tenancy tenancy, judge(database, table, route, tenant_, sink_.adopt));
+      state = table.mark.value_or(Mark()).roster.state(tenancy, route.share);
       return {};
     };
     // The reader's connection would parse the whole schema again after each claim.
@@ -82,11 +95,14 @@ class SqliteSink final : public Sink {
     if (!database_) {
       LC_ASSIGN(Database opened, Database::open(path_, Role::sink, Access::write, cache_bytes));
       LC_TRY(opened.use_write_ahead_log(log_bytes));
+      const Turn turn(real_path_);
       LC_TRY(opened.transaction(Access::write, [&] { return create_ledger(opened); }));
       database_ = std::move(opened);
     }
-    LC_TRY(transact(Access::write, [&] { return raise_fence(*database_, tenant_, epoch); }));
-    epoch_ = epoch;
+    tenant_.holding.epoch = epoch;
+    // A worker's waits for its first claim: only a roster can tell others that it is to be removed.
+    if (!has_own_book_) return {};
+    LC_TRY(transact(Access::write, [&] { return raise_fence(*database_, tenant_); }));
     return {};
   }
 
@@ -95,12 +111,12 @@ class SqliteSink final : public Sink {
     const std::scoped_lock guard(mutex_);
     Table table;
     const auto take = [&]() -> Result<> {
-      LC_TRY(check_fence(*database_, tenant_, epoch_));
-      LC_ASSIGN(table, claim_table(*database_, route, tenant_, sink_, epoch_));
+      LC_TRY(is_fenced() ? check_fence() : raise_fence(*database_, tenant_));
+      LC_ASSIGN(table, claim_table(*database_, route, tenant_, sink_));
       return {};
     };
     LC_TRY(transact(Access::write, take));
-    claimed_[fold_name(route.target)] = {.has_deleted_at = table.has_deleted_at};
+    claimed_[fold_name(route.target)] = {route.source.text(), route.share, table.has_deleted_at};
     return {};
   }
 
@@ -112,7 +128,9 @@ class SqliteSink final : public Sink {
 
  private:
   struct Claim {
-    bool has_deleted_at;
+    std::string source;
+    Share share;
+    bool has_deleted_at = false;
   };
 
   class Lane final : public Writer {
@@ -134,6 +152,8 @@ class SqliteSink final : public Sink {
       LC_TRY(work());
       return database_->integer(schema_version);
     };
+    std::optional<Turn> turn;
+    if (access == Access::write) turn.emplace(real_path_);
     LC_ASSIGN(checked_schema_, database_->transaction(access, checked_work));
     return {};
   }
@@ -156,18 +176,40 @@ class SqliteSink final : public Sink {
     return {};
   }
 
-  Result<RowWriter> open_table(const Route& route, std::uint64_t epoch) {
-    const auto claim = claimed_.find(fold_name(route.target));
-    if (claim == claimed_.end()) return halt("table \"" + route.target + "\" was not claimed");
-    LC_ASSIGN(std::optional<Mark> mark, load_mark(*database_, route.target));
-    if (!mark) return gone(route.target);
-    if (!mark->is_of(tenant_, route.source.text())) {
+  [[nodiscard]] bool is_fenced() const { return has_own_book_ || !claimed_.empty(); }
+
+  /// Without its fence a holder writes nothing, not even a checkpoint. The marks tell why it went.
+  Result<> check_fence() {
+    LC_ASSIGN(const bool stands, has_fence(*database_, tenant_));
+    if (stands) return {};
+    Failure reason = gone(fmt::format("{}epochs", reserved_prefix));
+    for (const auto& [target, claim] : claimed_) {
+      Result<Mark> mark = own_mark(target, claim);
+      if (mark) continue;
+      reason = Failure(std::move(mark).error());
+      if (reason.error().cause != Cause::target_gone) break;
+    }
+    return reason;
+  }
+
+  Result<Mark> own_mark(const std::string& target, const Claim& claim) {
+    LC_ASSIGN(std::optional<Mark> mark, load_mark(*database_, target));
+    if (!mark) return gone(target);
+    if (!mark->is_of(tenant_, claim.source)) {
       return halt(fmt::format(R"(pipeline "{}" has adopted table "{}" in {})", mark->pipeline,
-                              route.target, database_->name()),
+                              target, database_->name()),
                   "give each pipeline a `target` of its own");
     }
-    if (mark->epoch > epoch) return superseded(*database_);
-    return RowWriter(*database_, route.target, *std::move(mark), sink_.deletes,
+    if (mark->roster.holds(tenant_.holding, claim.share)) return *std::move(mark);
+    return mark->roster.supersedes(tenant_.holding, claim.share) ? superseded(database_->name())
+                                                                 : gone(target);
+  }
+
+  Result<RowWriter> open_table(const Route& route) {
+    const auto claim = claimed_.find(fold_name(route.target));
+    if (claim == claimed_.end()) return halt("table \"" + route.target + "\" was not claimed");
+    LC_ASSIGN(Mark mark, own_mark(route.target, claim->second));
+    return RowWriter(*database_, route.target, std::move(mark), sink_.deletes,
                      claim->second.has_deleted_at);
   }
 
@@ -178,7 +220,7 @@ class SqliteSink final : public Sink {
       const Write& write = batch.writes[index];
       auto table = tables.find(write.route->target);
       if (table == tables.end()) {
-        LC_ASSIGN(RowWriter opened, open_table(*write.route, batch.stamp.epoch));
+        LC_ASSIGN(RowWriter opened, open_table(*write.route));
         table = tables.emplace(write.route->target, std::move(opened)).first;
       }
       Result<> outcome = table->second.apply(write, json);
@@ -194,7 +236,7 @@ class SqliteSink final : public Sink {
     const std::scoped_lock guard(mutex_);
     std::vector<Reject> rejects;
     const auto apply = [&]() -> Result<> {
-      LC_TRY(check_fence(*database_, tenant_, batch.stamp.epoch));
+      if (is_fenced()) LC_TRY(check_fence());
       LC_TRY(write_rows(batch, rejects));
       if (batch.checkpoint == nullptr || !rejects.empty()) return {};
       return save_checkpoint(*database_, tenant_, *batch.checkpoint);
@@ -205,12 +247,13 @@ class SqliteSink final : public Sink {
 
   const SinkConfig& sink_;
   std::filesystem::path path_;
+  std::filesystem::path real_path_;
   Reader reader_;
 
   std::mutex mutex_;
   Tenant tenant_;
   std::optional<Database> database_;  ///< From begin_epoch on.
-  std::uint64_t epoch_ = 0;
+  bool has_own_book_ = true;
   std::unordered_map<std::string, Claim> claimed_;  ///< By folded name.
   std::int64_t checked_schema_ = -1;
 };

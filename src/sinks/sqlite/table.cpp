@@ -63,13 +63,14 @@ Result<Table> look_at(Database& database, std::string_view target) {
         if ((row.bytes(0) == "id" || row.bytes(0) == "doc") && row.integer(1) != 0) ++text_columns;
         return true;
       }));
-  if (text_columns != 2) return table;
-  LC_ASSIGN(table.has_our_shape, has_exact_key(database, target));
-  LC_ASSIGN(table.is_sealed, is_sealed(database, target));
+  // Also that of a table which is gone, since its holders are still to be shut out.
   LC_ASSIGN(const bool keeps_marks, has_ledger(database));
   if (keeps_marks) {
     LC_ASSIGN(table.mark, load_mark(database, target));
   }
+  if (text_columns != 2) return table;
+  LC_ASSIGN(table.has_our_shape, has_exact_key(database, target));
+  LC_ASSIGN(table.is_sealed, is_sealed(database, target));
   return table;
 }
 
@@ -90,28 +91,32 @@ Result<> check_names(const Route& route) {
   return check_columns(route);
 }
 
-Result<TargetState> judge(Database& database, const Table& table, const Route& route,
-                          const Tenant& tenant, bool adopt) {
-  if (!table.exists) return TargetState();
+Result<Tenancy> judge(Database& database, const Table& table, const Route& route,
+                      const Tenant& tenant, bool adopt) {
+  if (!table.exists) return Tenancy::vacant;
   if (!table.has_our_shape) return misshapen(database, route.target);
   if (table.is_sealed && table.mark) {
-    if (table.mark->is_of(tenant, route.source.text())) {
-      return TargetState{Tenancy::ours, table.mark->epoch};
-    }
+    if (table.mark->is_of(tenant, route.source.text())) return Tenancy::ours;
   } else {
     LC_ASSIGN(const std::int64_t rows,
               database.integer(fmt::format("SELECT 1 FROM {} LIMIT 1", quote_name(route.target))));
-    if (rows == 0) return TargetState();
+    if (rows == 0) return Tenancy::vacant;
   }
   if (!adopt) return other_data(database, table, route, tenant);
-  return TargetState{Tenancy::adopted};
+  return Tenancy::adopted;
 }
 
 Result<Table> claim_table(Database& database, const Route& route, const Tenant& tenant,
-                          const SinkConfig& sink, std::uint64_t epoch) {
+                          const SinkConfig& sink) {
   LC_ASSIGN(const Table found, look_at(database, route.target));
-  LC_ASSIGN(const TargetState state, judge(database, found, route, tenant, sink.adopt));
-  if (state.epoch > epoch) return superseded(database);
+  LC_ASSIGN(const Tenancy tenancy, judge(database, found, route, tenant, sink.adopt));
+  Roster roster = found.mark ? found.mark->roster : Roster();
+  LC_ASSIGN(const std::vector<Holding> displaced, roster.claim(tenancy, tenant.holding, route));
+  for (const Holding& other : displaced) {
+    if (other != tenant.holding && found.mark && found.mark->pipeline == tenant.pipeline) {
+      LC_TRY(remove_fence(database, tenant, other));
+    }
+  }
 
   const bool soft = sink.deletes == Deletes::soft;
   const std::string name = quote_name(route.target);
@@ -129,11 +134,11 @@ Result<Table> claim_table(Database& database, const Route& route, const Tenant& 
   if (!found.is_sealed) LC_TRY(seal(database, route.target));
 
   // Rows that an earlier owner left keep their keys.
-  const bool keeps_keys = found.mark && state.tenancy != Tenancy::vacant;
+  const bool keeps_keys = found.mark && tenancy != Tenancy::vacant;
   const Mark mark{.pipeline = tenant.pipeline,
                   .deployment = tenant.deployment,
                   .collection = route.source.text(),
-                  .epoch = epoch,
+                  .roster = std::move(roster),
                   .key_type = keeps_keys ? found.mark->key_type : bson::KeyType::none};
   LC_TRY(save_mark(database, route.target, mark));
   return Table{.exists = true,

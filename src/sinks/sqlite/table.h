@@ -28,13 +28,13 @@ struct Table {
 /// Halts on a target or a column whose name a table cannot have.
 [[nodiscard]] Result<> check_names(const Route& route);
 
-/// Halts on other data.
-[[nodiscard]] Result<TargetState> judge(Database& database, const Table& table, const Route& route,
-                                        const Tenant& tenant, bool adopt);
+/// Of the table as a whole. Halts on other data.
+[[nodiscard]] Result<Tenancy> judge(Database& database, const Table& table, const Route& route,
+                                    const Tenant& tenant, bool adopt);
 
-/// Creates or updates the table and its mark, and returns it as it then is.
+/// Creates or updates the table and its mark, shuts out the holders that it displaces, and returns
+/// the table as it then is.
 [[nodiscard]] Result<Table> claim_table(Database& database, const Route& route,
-                                        const Tenant& tenant, const SinkConfig& sink,
-                                        std::uint64_t epoch);
+                                        const Tenant& tenant, const SinkConfig& sink);
 
 }  // namespace leafcutter::sqlite
