@@ -4,6 +4,7 @@
 
 #include <chrono>
 
+#include "bson/java_json.h"
 #include "bson/json_reader.h"
 
 namespace leafcutter::formats {
@@ -125,8 +126,8 @@ std::string_view operation_of(Value envelope) {
 }  // namespace
 
 Document write_debezium_key(Value id, Appender key) {
-  key.written_text("id",
-                   [&](std::string& out) { bson::append_java_json(id, debezium_id_style, out); });
+  const JavaStyle style{.form = JsonForm::relaxed, .is_compact = true};
+  key.written_text("id", [&](std::string& out) { bson::append_java_json(id, style, out); });
   return key.close();
 }
 

@@ -2,18 +2,13 @@
 
 #include "base/error.h"
 #include "bson/appender.h"
-#include "bson/java_json.h"
 #include "formats/ruled_change.h"
 
 /// Debezium's envelope, out and in. It is BSON of such types that its plain JSON is Debezium's; the
 /// documents in it are JSON strings already.
 namespace leafcutter::formats {
 
-/// How the key's one field, `id`, holds the `_id`, whatever the log's form.
-inline constexpr bson::JavaStyle debezium_id_style{.form = bson::JsonForm::relaxed,
-                                                   .is_compact = true};
-
-/// Closes `key`.
+/// Its one field, `id`, is relaxed JSON whatever the log's form. Closes `key`.
 bson::Document write_debezium_key(bson::Value id, bson::Appender key);
 
 /// For a change of a document.

@@ -96,17 +96,16 @@ class Representative {
 
  private:
   void find(Value id, const LogConfig& log, std::string_view habit) {
-    const bool is_debezium = log.format == LogFormat::debezium;
     const std::size_t colon = std::min(habit.find(':'), habit.size());
     const std::string_view bare_shape = habit.substr(std::min(colon + 1, habit.size()));
-    form_ = is_debezium ? JsonForm::relaxed : log.json;
+    form_ = log.format == LogFormat::debezium ? JsonForm::relaxed : log.json;
     habit_ = habit.substr(0, colon);
     numbers_ = 0;
     needs_tag_ = false;
     bytes_.clear();
     shape_.clear();
     type_ = add(id);
-    if (log.key == LogKey::id && !is_debezium) note_bare_kind();
+    if (log.key == LogKey::id) note_bare_kind();
     if (shape_.size() > longest_shape) {
       shape_ = '#' + std::to_string(XXH3_64bits(shape_.data(), shape_.size()));
     }
@@ -207,15 +206,14 @@ void append_bare_key(Value id, JsonForm form, std::string& out) {
   out.erase(start, 1);
 }
 
-void append_debezium_key(Value id, LogKey key, std::string& out) {
-  if (key == LogKey::id) return bson::append_java_json(id, debezium_id_style, out);
+void append_debezium_key(Value id, std::string& out) {
   thread_local std::string bytes;
   bytes.clear();
   bson::append_plain_json(write_debezium_key(id, Appender(bytes)).as_value(), out);
 }
 
 void append_natural_key(Value id, const LogConfig& log, std::string& out) {
-  if (log.format == LogFormat::debezium) return append_debezium_key(id, log.key, out);
+  if (log.format == LogFormat::debezium) return append_debezium_key(id, out);
   if (log.key == LogKey::id) return append_bare_key(id, log.json, out);
   out += log.json == JsonForm::plain ? R"({"_id":)" : R"({"_id": )";
   bson::append_java_json(id, {.form = log.json}, out);

@@ -49,7 +49,7 @@ OwnedValue id_of_key(std::string_view text, Value key, const LogConfig& log) {
   std::string bytes;
   Value id;
   if (log.format == LogFormat::debezium) {
-    id = log.key == LogKey::id ? key : read_value(only_field(key, "id").as_string(), bytes);
+    id = read_value(only_field(key, "id").as_string(), bytes);
   } else if (log.key == LogKey::document_key && log.json != JsonForm::plain &&
              log.json != JsonForm::simplified) {
     id = only_field(key, "_id");
