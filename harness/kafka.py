@@ -1,6 +1,8 @@
 """One Apache Kafka broker, which is its own controller."""
 
 import base64
+import contextlib
+import operator
 import os
 import subprocess
 import uuid
@@ -11,13 +13,20 @@ from typing import Any, Self
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
+    IsolationLevel,
     KafkaError,
     KafkaException,
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient
-from confluent_kafka.cimpl import NewTopic
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    OffsetSpec,
+)
+from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from harness.certificates import Certificates
 from harness.ports import address_of, reserve_port
@@ -181,7 +190,48 @@ class Kafka:
             for topic in topics
             for number in range(counts.get(topic, 0))
         ]
-        return list(self._read_to_end(parts, isolation)) if parts else []
+        if not parts:
+            return []
+        # A commit returns a moment before readers see it. One that a crash has left open stays so.
+        with contextlib.suppress(TimeoutError):
+            wait_for(
+                lambda: not self.has_open_transaction(*topics),
+                "commits",
+                1,
+                (KafkaException,),
+                0.01,
+            )
+        return list(self._read_to_end(parts, isolation))
+
+    def has_open_transaction(self, *topics: str) -> bool:
+        counts = self.topics()
+        wanted = {
+            TopicPartition(topic, number): OffsetSpec.latest()
+            for topic in topics
+            for number in range(counts.get(topic, 0))
+        }
+
+        def ends(level: Any) -> list[int]:
+            found = self.admin.list_offsets(wanted, isolation_level=level, request_timeout=60)
+            return [found[part].result().offset for part in wanted]
+
+        written = ends(IsolationLevel.READ_UNCOMMITTED)
+        return any(map(operator.lt, ends(IsolationLevel.READ_COMMITTED), written))
+
+    def configure_topic(self, name: str, setting: str, value: object) -> None:
+        entry = ConfigEntry(setting, str(value), incremental_operation=AlterConfigOpType.SET)
+        resource = ConfigResource("topic", name, incremental_configs=[entry])
+        self.admin.incremental_alter_configs([resource])[resource].result(60)
+        wait_for(lambda: self.topic_config(name)[setting] == str(value), f"{setting} of {name}")
+
+    def topic_config(self, name: str) -> dict[str, str]:
+        resource = ConfigResource("topic", name)
+        entries = self.admin.describe_configs([resource])[resource].result(60)
+        return {setting: entry.value for setting, entry in entries.items()}
+
+    def add_partitions(self, name: str, total: int) -> None:
+        self.admin.create_partitions([NewPartitions(name, total)])[name].result(60)
+        wait_for(lambda: self.topics()[name] == total, f"{total} partitions of {name}")
 
     def _read_to_end(self, parts: list[Any], isolation: str) -> Iterator[Any]:
         settings = {

@@ -16,7 +16,7 @@ struct SinkType {
   /// Sets `sink.type`, and defaults such as `target` that the keys of every sink then override.
   Result<> (*read)(const Node& node, const std::string& place, SinkConfig& sink) = nullptr;
   /// Gives a filled-in target its final spelling. Says what to do if the sink may not write it, and
-  /// else nothing. Null for a log.
+  /// else nothing. Null for a sink without targets.
   std::string_view (*settle_target)(const SinkConfig& sink, std::string& target) = nullptr;
   /// Equal for two sinks of this type if the file alone shows that they would write one place. It
   /// is never shown.
@@ -29,6 +29,7 @@ struct SinkType {
 [[nodiscard]] SinkType redis_type();
 [[nodiscard]] SinkType jsonl_type();
 [[nodiscard]] SinkType webhook_type();
+[[nodiscard]] SinkType kafka_type();
 
 /// In the order of SinkTypeConfig.
 [[nodiscard]] const std::vector<SinkType>& sink_types();

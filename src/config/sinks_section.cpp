@@ -45,11 +45,12 @@ Result<Images> read_images(const Node& node) {
 }
 
 Result<> read_log(const Node& node, LogConfig& log) {
-  LC_TRY(read_optional(node, "format", log.format, read_choice, Words{"event", "document"}));
-  LC_TRY(
-      read_optional(node, "json", log.json, read_choice, Words{"plain", "relaxed", "canonical"}));
+  LC_TRY(read_optional(node, "format", log.format, read_choice,
+                       Words{"event", "document", "debezium"}));
+  LC_TRY(read_optional(node, "json", log.json, read_choice,
+                       Words{"plain", "relaxed", "canonical", "legacy", "simplified"}));
   LC_TRY(read_optional(node, "images", log.images, read_images));
-  if (log.images == Images::none || log.format == LogFormat::event) return {};
+  if (log.images == Images::none || log.format != LogFormat::document) return {};
   return node.find("images")->location.refuse("the format document has no room for images",
                                               "use format: event");
 }
@@ -80,7 +81,7 @@ Result<const SinkType*> read_type(const Node& node, const std::string& place) {
     return node.location.refuse(place + " needs \"type\"",
                                 fmt::format("add one of {}", fmt::join(names, ", ")));
   }
-  if (type->text == "kafka" || type->text == "bigquery") {
+  if (type->text == "bigquery") {
     return type->location.refuse("this version has no " + type->text + " sink",
                                  fmt::format("use one of {}", fmt::join(names, ", ")));
   }
@@ -100,6 +101,7 @@ Result<> read_own_keys(const Node& node, SinkConfig& sink) {
   LC_TRY(check_keys(node, place, keys_of(*type)));
   if (type->is_log) {
     sink.role = Role::log;
+    sink.log.server_name = sink.name;
     LC_TRY(read_log(node, sink.log));
   }
   return type->read(node, place, sink);
@@ -139,8 +141,8 @@ Result<SinkConfig> read_sink(const Node& node) {
 }  // namespace
 
 const std::vector<SinkType>& sink_types() {
-  static const std::vector types{mongodb_type(), sqlite_type(), elasticsearch_type(),
-                                 redis_type(),   jsonl_type(),  webhook_type()};
+  static const std::vector types{mongodb_type(), sqlite_type(),  elasticsearch_type(), redis_type(),
+                                 jsonl_type(),   webhook_type(), kafka_type()};
   return types;
 }
 

@@ -90,7 +90,7 @@ Result<> check_routes(const Config& config) {
     for (const Namespace& name : spelled_names(config, sink)) {
       LC_TRY(merge_rules(config, sink, name, {}));
       LC_ASSIGN(const std::string target, target_name(sink, name));
-      if (sink.role != Role::mirror || !NamePattern{name}.names_one_collection()) continue;
+      if (!sink.is_swept() || !NamePattern{name}.names_one_collection()) continue;
       if (const Claim* rival = first_claim({&sink, name}, target)) {
         return sink.target_location.refuse(
             fmt::format("{} (sink {}) and {} (sink {}) have the same target {}",

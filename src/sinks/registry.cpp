@@ -2,6 +2,7 @@
 
 #include "sinks/elasticsearch/search_sink.h"
 #include "sinks/jsonl/jsonl_sink.h"
+#include "sinks/kafka/kafka_sink.h"
 #include "sinks/mongodb/mongo_sink.h"
 #include "sinks/redis/redis_sink.h"
 #include "sinks/sqlite/sqlite_sink.h"
@@ -27,9 +28,7 @@ struct Factory {
   Made operator()(const WebhookSinkConfig& settings) const {
     return make_webhook_sink(sink, settings);
   }
-  Made operator()(const KafkaSinkConfig& /*settings*/) const {
-    return bad_input("this version has no kafka sink");
-  }
+  Made operator()(const KafkaSinkConfig& settings) const { return make_kafka_sink(sink, settings); }
 
   const SinkConfig& sink;
 };

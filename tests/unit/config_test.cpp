@@ -193,7 +193,7 @@ TEST(Config, WhatIsNotBuiltIsRefusedAsSuch) {
   expect_refusals(as_it_is, {{on_line_4("http: 127.0.0.1:9464"), "this version has no HTTP"},
                              {in_source("reader: oplog"), "this version has no oplog"},
                              {in_source("type: kafka"), "this version has no Kafka"},
-                             {as_sinks("a: {type: kafka}"), "this version has no kafka"}});
+                             {as_sinks("a: {type: bigquery}"), "this version has no bigq"}});
 }
 
 TEST(Config, WhatIsForLogsIsRefusedElsewhere) {
