@@ -120,6 +120,29 @@ def test_the_document_format_tells_collections_and_deletes_and_keeps_a_field_nam
     assert metas[0]["shadowed"] == {"stamp": "mine"}
 
 
+def test_the_debezium_format_has_envelopes_with_their_keys_and_a_drop_without_one(log, db):
+    record_images(db)
+    db.users.insert_one({"_id": 0, "n": bson.Int64(5)})
+    log.set_up(log={"format": "debezium", "json": "legacy", "images": True})
+    log.run_once()
+    change_in_every_way(db.users)
+    db.users.drop()
+
+    *envelopes, drop = log.catch_up()
+
+    versions = [f'{{"_id": 1,"n": {n}}}' for n in range(3)]
+    assert [(each["op"], each["before"], each["after"]) for each in envelopes] == [
+        ("r", None, '{"_id": 0,"n": {"$numberLong": "5"}}'),
+        *zip("cuud", [None, *versions], [*versions, None], strict=True),
+    ]
+    assert [each["meta"]["key"]["id"] for each in envelopes] == list("01111")
+    assert {(each["source"]["name"], each["source"]["db"]) for each in envelopes} == {
+        ("log", db.name)
+    }
+    assert list(drop) == ["meta"]
+    assert drop["meta"]["operationType"] == "drop"
+
+
 def test_odd_documents_arrive_in_each_form_of_json(log, db):
     odd = [
         string_field(b"caf\xe9", b"\xff\0\n"),
@@ -132,7 +155,8 @@ def test_odd_documents_arrive_in_each_form_of_json(log, db):
         raw(*fields(_id=3), *odd),
     ]
     db.create_collection("users")
-    log.set_up(**{form: {"json": form} for form in ("plain", "relaxed", "canonical")})
+    forms = ("plain", "relaxed", "canonical", "legacy", "simplified")
+    log.set_up(**{form: {"json": form} for form in forms})
     log.run_once()
     db.users.insert_many(documents)
 
@@ -150,6 +174,9 @@ def test_odd_documents_arrive_in_each_form_of_json(log, db):
     ]:
         assert arrived(form)[0] == json.loads(json_util.dumps(extremes, json_options=options))
         assert arrived(form)[1]["uuid"]["$binary"]["subType"] == "04"
+    assert arrived("legacy")[1]["uuid"]["$type"] == "04"
+    assert arrived("simplified")[1]["uuid"] == arrived("legacy")[1]["uuid"]["$binary"]
+    for form in forms:
         assert arrived(form)[2]["caf\\xe9"] == "\\xff\0\n"
 
 
