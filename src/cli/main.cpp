@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/partitions.h"
 #include "config/load.h"
 
 namespace leafcutter::cli {
@@ -14,6 +15,7 @@ using Command = std::function<Result<Exit>(const Config&)>;
 
 struct Options {
   std::string file = "leafcutter.yaml";
+  std::optional<std::string> partition;
   bool once = false;
   bool repair = false;
   bool json = false;
@@ -24,6 +26,8 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
   const auto add = [&](CLI::App& parent, const char* name, const char* purpose, Command command) {
     CLI::App* added = parent.add_subcommand(name, purpose);
     added->add_option("-c,--config", options.file, "The configuration file")->capture_default_str();
+    added->add_option("--partition", options.partition, "Only the k-th of N shares of the _ids")
+        ->type_name("k/N");
     added->callback([&chosen, action = std::move(command)] { chosen = action; });
     return added;
   };
@@ -76,6 +80,16 @@ CLI::App* define_init(CLI::App& app, InitOptions& options) {
   return added;
 }
 
+Result<Config> load(const Options& options) {
+  LC_ASSIGN(const Partition partition, parse_partition(options.partition.value_or("1/1")));
+  LC_ASSIGN(Config config, load_config(options.file));
+  if (config.source.kafka && !partition.is_whole()) {
+    return bad_input("--partition is for a MongoDB source, and this file is a worker's",
+                     "start more workers, which share the topics' partitions by themselves");
+  }
+  return in_partition(std::move(config), partition);
+}
+
 /// Replies of megabytes are allocated on one thread and freed on another. An arena for each thread
 /// would hoard them beyond the budget, and fresh pages for each would double the program's CPU
 /// time.
@@ -105,7 +119,7 @@ Exit run_program(int argc, char** argv) {
     const Result<Exit> printed = init(init_options.uri, init_options.connector_file);
     return printed ? *printed : report(printed.error());
   }
-  const Result<Exit> outcome = load_config(options.file).and_then(command);
+  const Result<Exit> outcome = load(options).and_then(command);
   return outcome ? *outcome : report(outcome.error());
 }
 

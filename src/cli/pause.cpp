@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/partitions.h"
 #include "cli/ports.h"
 #include "engine/request_watcher.h"
 
@@ -26,13 +27,15 @@ Result<> await_rest(Store& store, const std::string& sink) {
 
 Result<Exit> pause(const Config& config, const Selection& selection) {
   LC_ASSIGN(const auto sinks, selection.sinks_of(config));
-  LC_ASSIGN(const auto store, open_store(config));
-  for (const SinkConfig* sink : sinks) {
-    LC_TRY(store->set_paused(pause_receipt(sink->name), false));
-    LC_TRY(store->set_paused(sink->name, true));
+  LC_ASSIGN(const auto stores, open_chosen_stores(config));
+  for (const auto& store : stores) {
+    for (const SinkConfig* sink : sinks) {
+      LC_TRY(store->set_paused(pause_receipt(sink->name), false));
+      LC_TRY(store->set_paused(sink->name, true));
+    }
   }
   for (const SinkConfig* sink : sinks) {
-    LC_TRY(await_rest(*store, sink->name));
+    for (const auto& store : stores) LC_TRY(await_rest(*store, sink->name));
     log::info("sink {} is paused; resume it before the oplog rolls past its checkpoint",
               sink->name);
   }
@@ -41,9 +44,9 @@ Result<Exit> pause(const Config& config, const Selection& selection) {
 
 Result<Exit> resume(const Config& config, const Selection& selection) {
   LC_ASSIGN(const auto sinks, selection.sinks_of(config));
-  LC_ASSIGN(const auto store, open_store(config));
+  LC_ASSIGN(const auto stores, open_chosen_stores(config));
   for (const SinkConfig* sink : sinks) {
-    LC_TRY(store->set_paused(sink->name, false));
+    for (const auto& store : stores) LC_TRY(store->set_paused(sink->name, false));
     log::info("sink {} is resumed", sink->name);
   }
   return Exit::done;

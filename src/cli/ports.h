@@ -22,5 +22,7 @@ inline constexpr Duration patience_of_commands = std::chrono::minutes(1);
                           Patience patience);
 
 [[nodiscard]] Result<std::unique_ptr<Store>> open_store(const Config& config);
+/// That of another partition of the same pipeline.
+[[nodiscard]] Result<std::unique_ptr<Store>> open_store(const Config& config, Partition partition);
 
 }  // namespace leafcutter::cli

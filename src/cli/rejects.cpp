@@ -5,6 +5,7 @@
 #include "bson/extended_json.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/partitions.h"
 #include "cli/ports.h"
 #include "cli/supervisor.h"
 
@@ -29,13 +30,30 @@ Result<> for_each_page_of_rejects(const Config& config, Store& store, const Visi
   return {};
 }
 
+Result<Exit> retry_in_partition(const Config& config) {
+  LC_ASSIGN(const auto store, open_store(config));
+  const WallTime now = ThreadScheduler().wall_time();
+  LC_TRY(for_each_page_of_rejects(config, *store, [&](std::span<ParkedKey> keys) {
+    for (ParkedKey& key : keys) {
+      // As a reject that is due, each counts as pending until it has been written or refused again.
+      key.why = Parking::refused;
+      key.due = now;
+    }
+    return store->park(keys);
+  }));
+  LC_TRY(settle_parked_keys(config, *store));
+  LC_ASSIGN(const Exit exit, judge_rejects(config, *store));
+  if (exit == Exit::done) log::info("no document is parked");
+  return exit;
+}
+
 }  // namespace
 
 Result<Exit> list_rejects(const Config& config, bool json) {
-  LC_ASSIGN(const auto store, open_store(config));
+  LC_ASSIGN(const auto stores, open_chosen_stores(config));
   JsonList list;
   bool has_any = false;
-  LC_TRY(for_each_page_of_rejects(config, *store, [&](std::span<const ParkedKey> keys) -> Result<> {
+  const Visit print = [&](std::span<const ParkedKey> keys) -> Result<> {
     has_any = true;
     std::vector<std::vector<std::string>> rows{{"SINK", "COLLECTION", "_ID", "SINCE", "REASON"}};
     for (const ParkedKey& key : keys) {
@@ -52,7 +70,8 @@ Result<Exit> list_rejects(const Config& config, bool json) {
     }
     if (!json) print_table(rows);
     return {};
-  }));
+  };
+  for (const auto& store : stores) LC_TRY(for_each_page_of_rejects(config, *store, print));
   if (json) {
     list.close();
     fmt::println("");
@@ -63,20 +82,7 @@ Result<Exit> list_rejects(const Config& config, bool json) {
 }
 
 Result<Exit> retry_rejects(const Config& config) {
-  LC_ASSIGN(const auto store, open_store(config));
-  const WallTime now = ThreadScheduler().wall_time();
-  LC_TRY(for_each_page_of_rejects(config, *store, [&](std::span<ParkedKey> keys) {
-    for (ParkedKey& key : keys) {
-      // As a reject that is due, each counts as pending until it has been written or refused again.
-      key.why = Parking::refused;
-      key.due = now;
-    }
-    return store->park(keys);
-  }));
-  LC_TRY(settle_parked_keys(config, *store));
-  LC_ASSIGN(const Exit exit, judge_rejects(config, *store));
-  if (exit == Exit::done) log::info("no document is parked");
-  return exit;
+  return for_each_partition(config, retry_in_partition);
 }
 
 }  // namespace leafcutter::cli

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/partitions.h"
 #include "cli/ports.h"
 #include "cli/supervisor.h"
 #include "engine/survey.h"
@@ -18,6 +19,33 @@ Result<bool> has_collection(const Config& config, Store& store, const SinkConfig
   return takes(config, sink, name) && (!checkpoint || checkpoint->collections.contains(name));
 }
 
+/// Says whether any of the sinks has the collection.
+Result<bool> request(const Config& config, Store& store, std::span<const SinkConfig* const> sinks,
+                     const std::string& collection) {
+  bool is_requested = false;
+  for (const SinkConfig* sink : sinks) {
+    ResyncRequest wish{sink->name};
+    if (!collection.empty()) {
+      wish.collection = Namespace::parse(collection);
+      LC_ASSIGN(const bool has_it, has_collection(config, store, *sink, *wish.collection));
+      if (!has_it) continue;
+    }
+    LC_TRY(store.request_resync(wish));
+    is_requested = true;
+  }
+  return is_requested;
+}
+
+Result<Exit> carry_out(const Config& config) {
+  LC_ASSIGN(const bool is_done, run_once_unless_running(config));
+  if (!is_done) {
+    log::info("the running process will start the resync; verify waits for its end");
+    return Exit::done;
+  }
+  LC_ASSIGN(const auto store, open_store(config));
+  return judge_rejects(config, *store);
+}
+
 }  // namespace
 
 Result<Exit> resync(const Config& config, const Selection& selection) {
@@ -27,27 +55,17 @@ Result<Exit> resync(const Config& config, const Selection& selection) {
     std::swap(sink_name, collection);
   LC_ASSIGN(const auto sinks, Selection{sink_name}.sinks_of(config));
 
-  LC_ASSIGN(const auto store, open_store(config));
+  LC_ASSIGN(const auto stores, open_chosen_stores(config));
   bool is_requested = false;
-  for (const SinkConfig* sink : sinks) {
-    ResyncRequest request{sink->name};
-    if (!collection.empty()) {
-      request.collection = Namespace::parse(collection);
-      LC_ASSIGN(const bool has_it, has_collection(config, *store, *sink, *request.collection));
-      if (!has_it) continue;
-    }
-    LC_TRY(store->request_resync(request));
-    is_requested = true;
+  for (const auto& store : stores) {
+    LC_ASSIGN(const bool has_it, request(config, *store, sinks, collection));
+    is_requested = is_requested || has_it;
   }
   if (!is_requested) {
     return bad_input(fmt::format(R"(no collection "{}" is mirrored there)", collection),
                      "name it as database.collection");
   }
-
-  LC_ASSIGN(const bool is_done, run_once_unless_running(config));
-  if (is_done) return judge_rejects(config, *store);
-  log::info("the running process will start the resync; verify waits for its end");
-  return Exit::done;
+  return for_each_partition(config, carry_out);
 }
 
 }  // namespace leafcutter::cli

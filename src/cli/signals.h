@@ -16,4 +16,16 @@ void note_failure();
 /// Ends the process with this error in a few seconds, should a blocked call keep it from returning.
 void exit_unless_prompt(Error error);
 
+/// Takes back note_failure() and exit_unless_prompt(), for a process that goes on.
+void forget_failure();
+
+/// While one exists, a signal ends the process at once, with status 0.
+class NothingToDrain {
+ public:
+  NothingToDrain();
+  ~NothingToDrain();
+  NothingToDrain(const NothingToDrain&) = delete;
+  NothingToDrain& operator=(const NothingToDrain&) = delete;
+};
+
 }  // namespace leafcutter::cli

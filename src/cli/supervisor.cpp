@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "cli/ports.h"
 #include "cli/progress_display.h"
+#include "cli/repartition.h"
 #include "cli/signals.h"
 #include "engine/engine.h"
 
@@ -64,8 +65,10 @@ Result<bool> run_once_unless_running(const Config& config) {
   // A store of its own, whose lock ends with it.
   LC_ASSIGN(const auto store, open_store(config));
   LC_ASSIGN(const bool is_ours, store->try_lock());
-  if (is_ours) LC_TRY(supervise(config, *store, true));
-  return is_ours;
+  if (!is_ours) return false;
+  LC_TRY(check_partition_count(config));
+  LC_TRY(supervise(config, *store, true));
+  return true;
 }
 
 Result<> settle_parked_keys(const Config& config, Store& store) {

@@ -9,6 +9,7 @@
 #include "bson/extended_json.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/partitions.h"
 #include "cli/ports.h"
 #include "cli/progress_display.h"
 #include "cli/supervisor.h"
@@ -119,26 +120,60 @@ Result<std::vector<Verdict>> compare(const Config& config, Store& store, bool re
       [&](const std::optional<Progress>& progress) { display.show(progress); });
 }
 
+void add_up(std::vector<Verdict>& totals, const std::vector<Verdict>& more) {
+  for (const Verdict& each : more) {
+    const auto total = std::ranges::find_if(totals, [&](const Verdict& known) {
+      return known.sink == each.sink && known.collection == each.collection;
+    });
+    if (total == totals.end()) {
+      totals.push_back(each);
+      continue;
+    }
+    total->documents += each.documents;
+    total->missing += each.missing;
+    total->extra += each.extra;
+    total->different += each.different;
+    if (total->skipped.empty()) total->skipped = each.skipped;
+  }
+}
+
+/// For a partition in which differences were found.
+Result<Exit> conclude(const Config& config, bool repair) {
+  LC_ASSIGN(const auto store, open_store(config));
+  if (repair) {
+    LC_TRY(settle_parked_keys(config, *store));
+    return judge_rejects(config, *store);
+  }
+  LC_ASSIGN(const bool is_running, store->is_locked());
+  log::warning("the copy differs from the source{}{}; verify --repair mends it",
+               config.partition.is_whole() ? "" : " in " + title_of(config),
+               is_running ? "" : ", and no process is running to keep it in step");
+  return Exit::not_whole;
+}
+
 }  // namespace
 
 Result<Exit> verify(const Config& config, bool repair, bool json) {
-  LC_ASSIGN(const auto store, open_store(config));
-  // What the stream or a resync can mend needs no repair key by key.
-  if (repair) LC_TRY(run_once_unless_running(config));
+  LC_ASSIGN(const std::vector<Config> partitions, chosen_partitions(config));
   Report report(config, json);
-  LC_ASSIGN(const auto verdicts, compare(config, *store, repair, report));
-  report.finish(verdicts);
-  if (std::ranges::none_of(verdicts, differs)) return Exit::done;
-  if (!repair) {
-    LC_ASSIGN(const bool is_running, store->is_locked());
-    log::warning("the copy differs from the source{}; verify --repair mends it",
-                 is_running ? "" : ", and no process is running to keep it in step");
-    return Exit::not_whole;
+  std::vector<Verdict> totals;
+  std::vector<const Config*> differing;
+  for (const Config& each : partitions) {
+    LC_ASSIGN(const auto store, open_store(each));
+    // What the stream or a resync can mend needs no repair key by key.
+    if (repair) LC_TRY(run_once_unless_running(each));
+    LC_ASSIGN(const auto verdicts, compare(each, *store, repair, report));
+    add_up(totals, verdicts);
+    if (std::ranges::any_of(verdicts, differs)) differing.push_back(&each);
   }
-  LC_TRY(settle_parked_keys(config, *store));
-  LC_ASSIGN(const Exit exit, judge_rejects(config, *store));
-  if (exit == Exit::done) log::info("every difference is repaired");
-  return exit;
+  report.finish(totals);
+  Exit worst = Exit::done;
+  for (const Config* each : differing) {
+    LC_ASSIGN(const Exit exit, conclude(*each, repair));
+    worst = std::max(worst, exit);
+  }
+  if (!differing.empty() && worst == Exit::done) log::info("every difference is repaired");
+  return worst;
 }
 
 }  // namespace leafcutter::cli

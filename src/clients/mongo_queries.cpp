@@ -7,6 +7,19 @@ namespace leafcutter::mongo {
 
 using bson::Builder;
 
+namespace {
+
+/// By index bounds, because $gt would stop at the end of one BSON type.
+Builder begin_range(const std::string& collection, const KeyRange& range) {
+  Builder command;
+  command.text("find", collection).document("hint", only_ids()).document("sort", only_ids());
+  if (range.from) command.open("min").value("_id", range.from.view()).close();
+  if (range.before) command.open("max").value("_id", range.before.view()).close();
+  return command;
+}
+
+}  // namespace
+
 Result<Topology> identify(Connection& connection) {
   LC_ASSIGN(const ServerId primary, connection.select_primary());
   LC_ASSIGN(const Reply hello,
@@ -109,14 +122,10 @@ Result<Documents> Queries::scan(const KeyRange& range, std::size_t limit) const 
   if (range.from.view() == max_key)
     return range.excludes_from ? Documents() : find_by_ids({&max_key, 1});
 
-  // Index bounds, because $gt would stop at the end of one BSON type.
-  Builder command;
-  command.text("find", collection).document("hint", only_ids()).document("sort", only_ids());
-  if (range.from) command.open("min").value("_id", range.from.view()).close();
-  if (range.before) command.open("max").value("_id", range.before.view()).close();
-  if (range.excludes_from) {
-    command.open("filter").open("_id").value("$ne", range.from.view()).close().close();
-  }
+  Builder command = begin_range(collection, range);
+  command.open("filter").splice(filter);
+  if (range.excludes_from) command.open("_id").value("$ne", range.from.view()).close();
+  command.close();
   if (!projection.empty()) command.document("projection", projection);
   const auto count = static_cast<std::int64_t>(limit);
   command.int64("limit", count).int64("batchSize", count + 1);
@@ -131,6 +140,14 @@ Result<Documents> Queries::scan(const KeyRange& range, std::size_t limit) const 
     found.buffers.take(std::move(last.buffers));
   }
   return found;
+}
+
+Result<bson::OwnedValue> Queries::key_after(const KeyRange& range, std::size_t count) const {
+  if (range.from.view().type == bson::Type::max_key) return {};
+  Builder command = begin_range(collection, range);
+  command.document("projection", only_ids()).int64("skip", static_cast<std::int64_t>(count));
+  LC_ASSIGN(const Documents found, first_batch(command.int64("limit", 1), 1));
+  return bson::OwnedValue(found.documents.empty() ? bson::Value() : found.documents[0]["_id"]);
 }
 
 void close_cursor(Connection& connection, ServerId server, const Namespace& name,

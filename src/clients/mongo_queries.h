@@ -46,10 +46,13 @@ struct Queries {
   Send send;
   std::function<void(std::int64_t cursor)> close_cursor;
   bson::Document projection;  ///< Empty: whole documents.
+  bson::Document filter;      ///< An `$expr`, with which scan() may leave documents out.
 
   [[nodiscard]] Result<Documents> find_by_ids(std::span<const bson::Value> ids) const;
   /// See Source::scan.
   [[nodiscard]] Result<Documents> scan(const KeyRange& range, std::size_t limit) const;
+  /// The key that follows the first `count` of `range`. Missing if there is none.
+  [[nodiscard]] Result<bson::OwnedValue> key_after(const KeyRange& range, std::size_t count) const;
   /// The first batch of a `find` or an `aggregate`, which gives at most `most` documents.
   [[nodiscard]] Result<Documents> first_batch(bson::Builder& command, std::size_t most) const;
 };

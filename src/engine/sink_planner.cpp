@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "engine/handover.h"
 
 namespace leafcutter {
 namespace {
@@ -109,6 +110,7 @@ std::optional<std::string> SinkPlanner::reason_to_resync(const Binding& binding,
   const CollectionState* state = recorded(binding.route.source);
   if (target.tenancy == Tenancy::adopted) return "its target holds other data, which is adopted";
   if (reason_to_start_over_) return reason_to_start_over_;
+  if (saved_ && is_handed_over(*saved_)) return handover_reason;
   if (state == nullptr) return state_is_gone;
   // Nothing else makes a file park a key, and a copy brings those that are forgotten now.
   if (!held_.is_in_store && !binding.route.stages.empty()) return state_is_gone;

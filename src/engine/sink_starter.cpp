@@ -57,23 +57,22 @@ Result<> SinkStarter::connect() {
 
 Result<> SinkStarter::plan(const Namespace& name) {
   LC_ASSIGN(const BindingRef binding, planner_->bind(name));
-  LC_TRY(check_stages(*binding));
+  LC_TRY(check_stages(wiring_, *found_, *binding));
   LC_TRY(addresses_.reserve(sink_->address(binding->route), settings_, binding->route));
   LC_ASSIGN(const TargetState target, sink_->inspect(binding->route));
   epoch_ = std::max({epoch_, target.epoch, target.highest_epoch});
   return planner_->decide(binding, target);
 }
 
-/// Else a mistake in `where` would have every document parked.
-Result<> SinkStarter::check_stages(const Binding& binding) const {
+Result<> check_stages(const Wiring& wiring, const Survey& found, const Binding& binding) {
   const Route& route = binding.route;
-  const Read read{route.source, found_->uuid_of(route.source), found_->time};
+  const Read read{route.source, found.uuid_of(route.source), found.time};
   if (route.stages.empty() || read.uuid.empty()) return {};
-  const auto tried = unless_replaced(wiring_.source.lookup(read, route.stages.view(), {}));
+  const auto tried = unless_replaced(wiring.source.lookup(read, route.stages.view(), {}));
   if (tried) return {};
   if (tried.error().remedy != Remedy::reject) return Failure(tried.error());
   const auto entry = std::ranges::find_if(
-      wiring_.config.collections,
+      wiring.config.collections,
       [&](const CollectionRules& each) { return each.pattern.matches(route.source); });
   return entry->location.refuse(fmt::format("where or pipeline of {} is not valid: {}",
                                             route.source.text(), tried.error().message));

@@ -13,6 +13,10 @@
 
 namespace leafcutter {
 
+/// Else a mistake in `where` would have every document parked.
+[[nodiscard]] Result<> check_stages(const Wiring& wiring, const Survey& found,
+                                    const Binding& binding);
+
 /// Starts one sink: decides what it needs, saves that, raises the epoch and claims its targets. It
 /// changes nothing unless every check passes.
 class SinkStarter {
@@ -34,7 +38,6 @@ class SinkStarter {
 
   [[nodiscard]] Result<> connect();
   [[nodiscard]] Result<> plan(const Namespace& name);
-  [[nodiscard]] Result<> check_stages(const Binding& binding) const;
   [[nodiscard]] Result<> take_over();
 
   const Wiring& wiring_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/log.h"
+#include "engine/handover.h"
 #include "engine/ledger.h"
 #include "rules/guards.h"
 
@@ -126,7 +127,8 @@ Result<SinkSurvey> survey_sink(const Config& config, const Survey& found, std::s
   const std::optional<Checkpoint>& stored = found.stored[index];
   held.is_in_store = stored && !stored->is_provisional;
   if (held.is_in_store) held.checkpoint = stored;
-  if (held.facts.checkpoint) {
+  // After a handover, what the sink holds is from an earlier time with this number of partitions.
+  if (held.facts.checkpoint && !(stored && is_handed_over(*stored))) {
     LC_ASSIGN(auto own, decode_checkpoint(*held.facts.checkpoint));
     // One from another deployment is other data, which the marks will refuse.
     if (own && own->deployment == found.deployment.id) {

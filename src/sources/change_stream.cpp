@@ -47,6 +47,7 @@ class MongoChangeStream final : public ChangeStream {
       close();
     }
     if (patient_ && !is_opening && batch.events.empty()) use_timeout_factor(1);
+    origin_.partition.narrow(batch);
     answered_at_ = now();
     return batch;
   }

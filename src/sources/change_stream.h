@@ -16,6 +16,7 @@ struct StreamOrigin {
   const mongo::Pool& pool;
   MemberChoice& members;
   const StreamScope& scope;
+  const PartitionFilter& partition;
   std::size_t reply_bytes = 0;  ///< The most that the engine aims at.
   bool is_sharded = false;
   bool feeds_logs = false;

@@ -38,7 +38,8 @@ class MongoSource final : public Source {
       : config_(config),
         pool_(std::move(pool)),
         members_(pool_->read_preference()),
-        scope_(config) {}
+        partition_(config.partition),
+        scope_(config, partition_) {}
 
   Result<Deployment> identify() override {
     mongo::Connection connection = pool_->connect();
@@ -107,7 +108,7 @@ class MongoSource final : public Source {
 
   std::unique_ptr<ChangeStream> stream(ClusterTime time) override {
     const bool feeds_logs = std::ranges::contains(config_.sinks, Role::log, &SinkConfig::role);
-    return open_change_stream({config_.source, *pool_, members_, scope_,
+    return open_change_stream({config_.source, *pool_, members_, scope_, partition_,
                                MemoryBudget(config_.memory).reply_bytes(), is_sharded_, feeds_logs},
                               time);
   }
@@ -146,7 +147,9 @@ class MongoSource final : public Source {
   }
 
   Result<Documents> scan(const Read& read, const KeyRange& range, std::size_t limit) override {
-    return ask(read, [&](const mongo::Queries& queries) { return queries.scan(range, limit); });
+    return ask(read, [&](const mongo::Queries& queries) {
+      return partition_.scan(queries, range, limit);
+    });
   }
 
   Result<CopyPlan> plan(const Read& read, std::size_t parts) override {
@@ -156,8 +159,9 @@ class MongoSource final : public Source {
     LC_ASSIGN(const mongo::ServerId server, members_.choose(connection));
     const auto count = Builder().text("count", read.name.collection).finish();
     LC_ASSIGN(const auto counted, connection.read(server, read.name.database, count));
-    CopyPlan plan{.ranges = {{}}, .documents = counted["n"].as_integer()};
-    parts = std::min(parts, static_cast<std::size_t>(plan.documents / smallest_range));
+    const std::int64_t documents = counted["n"].as_integer();
+    CopyPlan plan{.ranges = {{}}, .documents = documents / config_.partition.count};
+    parts = std::min(parts, static_cast<std::size_t>(documents / smallest_range));
     if (parts < 2) return plan;
 
     const std::int64_t size = static_cast<std::int64_t>(parts) * samples_per_range;
@@ -285,6 +289,7 @@ class MongoSource final : public Source {
   const Config& config_;
   std::unique_ptr<mongo::Pool> pool_;
   MemberChoice members_;
+  PartitionFilter partition_;
   StreamScope scope_;
   std::atomic<bool> is_sharded_ = false;
   std::mutex mutex_;

@@ -55,11 +55,12 @@ bson::OwnedDocument filter_for(std::span<const CollectionRules> collections) {
 
 }  // namespace
 
-StreamScope::StreamScope(const Config& config)
+StreamScope::StreamScope(const Config& config, const PartitionFilter& partition)
     : match_(config.source.match),
       may_see_state_(config.state.type == StoreType::mongodb),
       wants_images_(std::ranges::any_of(
           config.sinks, [](const SinkConfig& sink) { return sink.log.images != Images::none; })) {
+  if (!partition.is_whole()) share_ = partition.query("documentKey._id");
   const std::span collections = config.collections;
   const NamePattern& first = collections.front().pattern;
   is_whole_cluster_ = std::ranges::any_of(collections, [&](const CollectionRules& entry) {
@@ -107,6 +108,7 @@ bson::Builder StreamScope::begin_command(bson::Document start) const {
       command.text("", type);
     command.close().close().close().close().close().close();
   }
+  if (!share_.empty()) command.open("").document("$match", share_.view()).close();
   return command;
 }
 

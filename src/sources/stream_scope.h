@@ -4,13 +4,14 @@
 
 #include "bson/builder.h"
 #include "config/config.h"
+#include "sources/partition_filter.h"
 
 namespace leafcutter {
 
 /// The narrowest change stream that covers some patterns. A narrower one needs fewer privileges.
 class StreamScope {
  public:
-  explicit StreamScope(const Config& config);
+  StreamScope(const Config& config, const PartitionFilter& partition);
 
   [[nodiscard]] const std::string& database() const { return database_; }
 
@@ -23,6 +24,7 @@ class StreamScope {
   bool is_whole_cluster_ = false;
   bson::OwnedDocument filter_;
   bson::OwnedDocument match_;
+  bson::OwnedDocument share_;
   bool may_see_state_ = false;
   bool wants_images_ = false;
 };

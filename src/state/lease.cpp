@@ -15,10 +15,17 @@ Result<> nothing(Draft& /*draft*/) { return {}; }
 
 }  // namespace
 
-struct Lease::Sighting {
-  std::string holder;
-  WallTime expires;
-  steady_clock::time_point at;
+/// What one try_take() has seen.
+struct Lease::Watch {
+  struct Sighting {
+    std::string holder;
+    WallTime expires;
+    steady_clock::time_point at;
+  };
+
+  std::optional<Sighting> first;
+  steady_clock::time_point last_look = steady_clock::now();
+  std::optional<steady_clock::time_point> outage_ended;
 };
 
 Lease::~Lease() {
@@ -38,14 +45,15 @@ Result<bool> Lease::try_take() {
   const std::scoped_lock guard(taking_);
   if (was_taken_) return transact(nothing).transform([] { return true; });
   Bid outcome = Bid::undecided;
-  std::optional<Sighting> first;
-  for (bool has_told = false;; std::this_thread::sleep_for(term_ / 64)) {
-    LC_TRY(editor_.transact([&](Draft& draft) -> Result<> {
-      LC_ASSIGN(outcome, bid(draft, first));
+  for (Watch watch;; std::this_thread::sleep_for(term_ / 64)) {
+    const Result<> looked = editor_.transact([&](Draft& draft) -> Result<> {
+      LC_ASSIGN(outcome, bid(draft, watch));
       return {};
-    }));
+    });
+    has_met_outage_ = !looked;
+    LC_TRY(looked);
     if (outcome != Bid::undecided) break;
-    if (!std::exchange(has_told, true)) {
+    if (!std::exchange(has_told_of_wait_, true)) {
       log::info("waiting up to {} s to learn whether the holder of the lease is alive",
                 std::chrono::ceil<std::chrono::seconds>(term_).count());
     }
@@ -56,16 +64,22 @@ Result<bool> Lease::try_take() {
   return true;
 }
 
-Result<Lease::Bid> Lease::bid(Draft& draft, std::optional<Sighting>& first) {
+Result<Lease::Bid> Lease::bid(Draft& draft, Watch& watch) {
   Head& head = draft.head;
   LC_ASSIGN(id_, draft.table.client_id());
   // It is ours already if the reply to an earlier bid was lost.
   if (!head.holder.empty() && head.holder != id_) {
+    auto& first = watch.first;
     if (!first) first = {head.holder, head.expires, steady_clock::now()};
     if (first->holder != head.holder || first->expires != head.expires) return Bid::lost;
     LC_ASSIGN(const WallTime now, draft.table.now());
+    const auto moment = steady_clock::now();
+    // An election shows as a slow answer. That counts once, or a slow server would have no holder.
+    const bool was_slow = moment - std::exchange(watch.last_look, moment) > term_ / 4;
+    if (!watch.outage_ended && (has_met_outage_ || was_slow)) watch.outage_ended = moment;
+    if (watch.outage_ended && moment - *watch.outage_ended < term_) return Bid::undecided;
     // Our own clock bounds the wait, should the server's have been set back.
-    if (now < head.expires && steady_clock::now() - first->at < term_) return Bid::undecided;
+    if (now < head.expires && moment - first->at < term_) return Bid::undecided;
     LC_TRY(draft.table.expel(head.holder));
   }
   // Counting takes long, so it is done only here, before anything relies on the state.
@@ -93,10 +107,10 @@ Result<> Lease::transact(const Editor::Work& work) {
     if (draft.head.holder != id_) {
       return halt(fmt::format("this process has lost its lease on the state in {} to another",
                               draft.table.place()),
-                  "it was frozen or cut off for too long; run one process for each pipeline name");
+                  "it was frozen or cut off for too long", Cause::superseded);
     }
     // Any call renews it, so that the thread need not win the editor from a stream of others.
-    if (draft.head.expires != renewed_until_ || steady_clock::now() - renewed_at_ >= term_ / 4) {
+    if (draft.head.expires != renewed_until_ || steady_clock::now() - renewed_at_ >= term_ / 6) {
       LC_TRY(renew(draft));
     }
     draft.is_by_holder = true;
@@ -117,7 +131,7 @@ void Lease::keep_renewing(const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any stopped;
-  while (!stopped.wait_for(lock, stop, term_ / 8, [&] { return stop.stop_requested(); })) {
+  while (!stopped.wait_for(lock, stop, term_ / 12, [&] { return stop.stop_requested(); })) {
     // The engine's own calls meet the same error, and report it.
     std::ignore = transact(nothing);
   }

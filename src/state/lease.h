@@ -10,7 +10,8 @@ namespace leafcutter::server_state {
 
 /// The lock of a name, on the server's clock. It is renewed by a thread, and released when this is
 /// destroyed. Expiry alone does not end it: only a successor does, so an outage of the server costs
-/// the holder nothing. Any thread may call it.
+/// the holder nothing. A bidder that has met the outage too lets the holder come back first. Any
+/// thread may call it.
 class Lease {
  public:
   Lease(Editor& editor, Duration term) : editor_(editor), term_(term) {}
@@ -18,7 +19,8 @@ class Lease {
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
 
-  /// If another has it, waits until that one renews it (false) or it is free: at most one term.
+  /// If another has it, waits until that one renews it (false) or it is free: at most one term
+  /// while the server answers.
   [[nodiscard]] Result<bool> try_take();
   [[nodiscard]] Result<bool> is_held_by_another();
 
@@ -27,15 +29,18 @@ class Lease {
 
  private:
   enum class Bid : std::uint8_t { undecided, won, lost };
-  struct Sighting;
+  struct Watch;
 
-  [[nodiscard]] Result<Bid> bid(Draft& draft, std::optional<Sighting>& first);
+  [[nodiscard]] Result<Bid> bid(Draft& draft, Watch& watch);
   [[nodiscard]] Result<> renew(Draft& draft);
   void keep_renewing(const std::stop_token& stop);
 
   Editor& editor_;
   const Duration term_;
   std::mutex taking_;
+  // These two are used only under that mutex.
+  bool has_told_of_wait_ = false;
+  bool has_met_outage_ = false;
   std::atomic<bool> was_taken_ = false;
   // These three are used only inside the editor's work.
   std::string id_;

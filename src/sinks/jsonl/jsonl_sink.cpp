@@ -4,9 +4,8 @@
 #include "sinks/jsonl/stream_sink.h"
 
 namespace leafcutter {
-namespace {
 
-bool is_stream(const std::filesystem::path& path) {
+bool jsonl::is_stream(const std::filesystem::path& path) {
   // An inherited descriptor may lead to a regular file, but has no folder for a journal.
   const std::filesystem::path folder = path.parent_path();
   if (path.empty() || path == "/dev/stderr" || folder == "/dev/fd" || folder == "/proc/self/fd") {
@@ -17,12 +16,10 @@ bool is_stream(const std::filesystem::path& path) {
   return is_fifo(status) || is_character_file(status);
 }
 
-}  // namespace
-
 Result<std::unique_ptr<Sink>> make_jsonl_sink(const SinkConfig& sink,
                                               const JsonLinesSinkConfig& own) {
-  return is_stream(own.path) ? jsonl::make_stream_sink(sink, own.path)
-                             : jsonl::make_file_sink(sink, own.path);
+  return jsonl::is_stream(own.path) ? jsonl::make_stream_sink(sink, own.path)
+                                    : jsonl::make_file_sink(sink, own.path);
 }
 
 }  // namespace leafcutter

@@ -22,7 +22,8 @@ class WebhookSink final : public LogSink {
       : LogSink(sink), origin_(http::origin(own.url)), endpoint_(own) {}
 
   Result<SinkFacts> connect(const Owner& owner) override {
-    sender_ = fmt::format("{}/{}/", owner.pipeline, settings().name);
+    // With the book, since each partition sends the same drop, and none of them is a repeat.
+    sender_ = fmt::format("{}/{}/{}", owner.pipeline, settings().name, owner.book);
     return SinkFacts{};
   }
 
