@@ -11,13 +11,18 @@
 
 namespace leafcutter {
 
-/// Pipeline names of their own on the server that STATE_URL names. test_state_stores.py sets it.
+/// test_state_stores.py sets it.
+inline std::string server_url() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets a variable.
+  const char* url = std::getenv("STATE_URL");
+  if (url == nullptr) throw std::runtime_error("STATE_URL is not set");
+  return url;
+}
+
+/// Pipeline names of their own on that server.
 struct Server {
   [[nodiscard]] std::unique_ptr<server_state::Table> table(const std::string& pipeline) const {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets a variable.
-    const char* url = std::getenv("STATE_URL");
-    if (url == nullptr) throw std::runtime_error("STATE_URL is not set");
-    const StateConfig state{.url = url};
+    const StateConfig state{.url = server_url()};
     const auto open_table = state.url.starts_with("redis") ? open_redis_table : open_mongo_table;
     return must(open_table(state, unique + pipeline));
   }

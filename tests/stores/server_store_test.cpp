@@ -82,6 +82,25 @@ TEST_F(ServerStore, AHolderThatNobodySucceededGoesOnAfterAnOutage) {
   EXPECT_EQ(must(holder->raise_epoch(0)), 1);
 }
 
+TEST_F(ServerStore, ABidderThatMetTheOutageTooWatchesATermBeforeItTakesOver) {
+  const auto holder = open_unreliable();
+  ASSERT_TRUE(must(holder->try_lock()));
+  UnreliableTable::Faults own;
+  const auto bidder =
+      server_state::make_store(std::make_unique<UnreliableTable>(place.table("shop"), own), 60s);
+  faults.is_cut_off = own.is_cut_off = true;
+  wait_for_expiry();
+  EXPECT_EQ(must_fail(bidder->try_lock()).remedy, Remedy::retry);
+
+  own.is_cut_off = false;
+  const std::jthread comes_back_later([&] {
+    std::this_thread::sleep_for(300ms);
+    faults.is_cut_off = false;
+  });
+  EXPECT_FALSE(must(bidder->try_lock()));
+  EXPECT_EQ(must(holder->raise_epoch(0)), 1);
+}
+
 TEST_F(ServerStore, ALostReplyCostsNeitherTheLeaseNorTheCounts) {
   const auto holder = open_unreliable();
   faults.loses_a_reply = true;

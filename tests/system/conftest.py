@@ -13,11 +13,13 @@ from pymongo.database import Database
 from harness.deployment import Standalone
 from harness.leafcutter import Leafcutter
 from harness.proxy import Proxy
+from harness.redis_server import RedisServer
 from harness.replica_set import ReplicaSet
 from harness.server import Document
 from support.kinds import KINDS
 from support.mirror import Mirror
 from support.sinks import Sink
+from support.states import MongoState, RedisState
 
 # With less, a server may refuse a document of 16 MiB as too large for its cache.
 CACHE_GB = 1
@@ -118,3 +120,17 @@ def leafcutter(tmp_path: Path) -> Iterator[Leafcutter]:
     """For a test that writes the whole file itself."""
     with Leafcutter(tmp_path) as program:
         yield program
+
+
+@pytest.fixture(params=["mongodb", "redis"])
+def state(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[MongoState | RedisState]:
+    """A state store on a server."""
+    if request.param == "redis":
+        with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+            yield RedisState(server)
+        return
+    store = MongoState(request.getfixturevalue("target_server"))
+    yield store
+    store.server.client.drop_database(store.database)

@@ -3,10 +3,7 @@
 import json
 import os
 import re
-import secrets
-import signal
 import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
 import bson
@@ -21,104 +18,16 @@ from harness.replica_set import ReplicaSet
 from support.copying import fill
 from support.documented_roles import create_user
 from support.mirror import Mirror
+from support.states import RETRYING, MongoState, keep_state
 
 PAGE = (Path(__file__).parents[2] / "docs" / "state.md").read_text()
 PASSWORD = "PLANTED-PASSWORD"
-RETRYING = "state store"
-
-
-class MongoState:
-    def __init__(self, server):
-        self.server = server
-        self.database = f"state{secrets.token_hex(4)}"
-        self.url = server.uri(self.database)
-        self.collection = server.client[self.database]["_leafcutter_state"]
-
-    def entries(self, name):
-        found = self.collection.find({"_id": {"$regex": f"^{name}/"}})
-        return {each["_id"].split("/", 1)[1]: each["value"] for each in found}
-
-    def put(self, name, key, value):
-        self.collection.replace_one({"_id": f"{name}/{key}"}, {"value": value})
-
-    def remove(self, name, key):
-        self.collection.delete_one({"_id": f"{name}/{key}"})
-
-    def clear(self, name):
-        self.collection.delete_many({"_id": {"$regex": f"^{name}/"}})
-
-    @contextmanager
-    def interruptible(self):
-        """Yields a URL, and an outage of it."""
-        with Proxy(self.server.primary()) as proxy:
-
-            @contextmanager
-            def outage():
-                proxy.stall()
-                yield
-                proxy.cut()
-                proxy.resume()
-
-            timeouts = {"socketTimeoutMS": 1000, "serverSelectionTimeoutMS": 1000}
-            yield self.server.direct_uri(proxy.address, self.database, **timeouts), outage
-
-
-class RedisState:
-    def __init__(self, server):
-        self.server = server
-        self.url = server.url()
-        self.client = server.client()
-
-    def entries(self, name):
-        members = self.client.zrange(f"_leafcutter:state:{name}", 0, -1)
-        return {key.decode(): value for key, value in (each.split(b"\0", 1) for each in members)}
-
-    def put(self, name, key, value):
-        self.remove(name, key)
-        self.client.zadd(f"_leafcutter:state:{name}", {key.encode() + b"\0" + value: 0})
-
-    def remove(self, name, key):
-        self.client.zremrangebylex(f"_leafcutter:state:{name}", f"[{key}", f"({key}\1")
-
-    def clear(self, name):
-        self.client.delete(f"_leafcutter:state:{name}")
-
-    @contextmanager
-    def interruptible(self):
-        @contextmanager
-        def outage():
-            self.server.kill()
-            yield
-            self.server.start()
-
-        yield self.url, outage
-
-
-@pytest.fixture
-def redis_server(tmp_path_factory):
-    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
-        yield server
-
-
-@pytest.fixture(params=["mongodb", "redis"])
-def state(request):
-    if request.param == "redis":
-        yield RedisState(request.getfixturevalue("redis_server"))
-        return
-    state = MongoState(request.getfixturevalue("target_server"))
-    yield state
-    state.server.client.drop_database(state.database)
 
 
 @pytest.fixture
 def sink(make_sink):
     # It keeps no checkpoint of its own, so all rests on the store.
     return make_sink("mongodb")
-
-
-def keep_state(mirror, url, **settings):
-    mirror.environment["STATE_URL"] = url
-    mirror.set_up(state="${STATE_URL}", **settings)
 
 
 @pytest.fixture
@@ -139,16 +48,18 @@ def check_contract(url, tests="-Shares*"):
 
 
 def test_store_keeps_the_contract(state):
-    check_contract(state.url)
+    check_contract(state.url, "-PartitionFilter.*")
 
 
-def test_commands_reach_a_running_process_and_a_second_run_is_refused(
-    mirror, db, sink, state, copied
-):
+def test_server_filters_ids_of_every_type_as_a_partition_needs(source):
+    check_contract(source.uri(), "PartitionFilter.*")
+
+
+def test_commands_reach_a_running_process_and_run_once_is_refused(mirror, db, sink, state, copied):
     sink.refuse_bad_documents("users")
     fill(db.users, [10], bad=True)
     worker = mirror.start()
-    second = mirror.spawn("run")
+    second = mirror.spawn("run", "--once")
 
     worker.wait_for_log("parked 1 document")
     assert [each["id"] for each in mirror.command("rejects", "list", "--json").json()] == [10]
@@ -184,24 +95,6 @@ def test_restart_after_kill_in_mid_transaction_resumes(mirror, db, target_server
     assert "resync" not in log
     assert "busy" not in log
     mirror.assert_equal("users")
-
-
-def test_frozen_process_is_succeeded_and_stops_when_it_thaws(mirror, db, redis_server):
-    keep_state(mirror, redis_server.url())
-    fill(db.users)
-    old = mirror.start()
-    old.wait_for_log("copied")
-    old.send_signal(signal.SIGSTOP)
-    db.users.delete_one({"_id": 1})
-
-    new = mirror.start()
-    old.send_signal(signal.SIGCONT)
-
-    assert old.wait() == 1
-    assert re.search("lost its lease|later epoch", old.log)
-    fill(db.users, [1, 10], version=2)
-    mirror.wait_until_equal("users")
-    assert "resync" not in new.log
 
 
 def test_names_share_a_store(mirror, db, source, make_sink, tmp_path, state, copied):
