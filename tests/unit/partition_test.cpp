@@ -18,13 +18,13 @@ using bson::partition_hash;
 
 TEST(PartitionHash, NeverChanges) {
   const std::map<std::string, std::int64_t> vectors{
-      {"5", 0},
-      {"2.75", 0},
-      {"null", 0},
-      {R"("alice")", 0},
-      {R"({"$oid": "65a1b2c3d4e5f60718293a4b"})", 0},
-      {R"({"$numberDecimal": "0.1"})", 0},
-      {R"({"a": 1, "b": {"c": ["x", true]}})", 0},
+      {"5", 4470791281878691347},
+      {"2.75", -5620811406543064104},
+      {"null", 2338878944348059895},
+      {R"("alice")", 6450718316706728257},
+      {R"({"$oid": "65a1b2c3d4e5f60718293a4b"})", -6113882837201544954},
+      {R"({"$numberDecimal": "0.1"})", -2988487420568891498},
+      {R"({"a": 1, "b": {"c": ["x", true]}})", -2769018603058191294},
   };
   for (const auto& [id, hash] : vectors)
     EXPECT_EQ(partition_hash(json_value(id).view()), hash) << id;
