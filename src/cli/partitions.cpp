@@ -6,8 +6,6 @@
 
 #include "base/log.h"
 #include "cli/ports.h"
-#include "engine/handover.h"
-#include "engine/survey.h"
 #include "sinks/jsonl/jsonl_sink.h"
 #include "state/division.h"
 
@@ -25,11 +23,8 @@ std::int32_t number_in(std::string_view text) {
 Result<bool> may_run_elsewhere(const Config& config) {
   if (config.state.type != StoreType::sqlite) return false;
   LC_ASSIGN(const auto store, open_store(config));
-  for (const SinkConfig& sink : config.sinks) {
-    LC_ASSIGN(const auto saved, load_checkpoint(*store, sink));
-    if (saved && !saved->is_provisional && !is_handed_over(*saved)) return false;
-  }
-  return store->is_locked().transform(std::logical_not());
+  LC_ASSIGN(const std::int32_t noted, load_partition_count(*store));
+  return noted != config.partition.count;
 }
 
 }  // namespace
@@ -69,6 +64,11 @@ std::string title_of(const Config& config) {
 
 std::string manner_of(std::int32_t count) {
   return count == 1 ? "as a whole" : fmt::format("in {} partitions", count);
+}
+
+Result<> note_presence(const Config& config, Store& store) {
+  if (config.state.type != StoreType::sqlite || config.partition.is_whole()) return {};
+  return save_partition_count(store, config.partition.count);
 }
 
 Result<std::vector<Config>> chosen_partitions(const Config& config) {

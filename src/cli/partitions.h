@@ -22,6 +22,9 @@ namespace leafcutter::cli {
 /// For messages: "as a whole", or "in 4 partitions".
 [[nodiscard]] std::string manner_of(std::int32_t count);
 
+/// Lets the other commands know that this partition keeps its state in this store.
+[[nodiscard]] Result<> note_presence(const Config& config, Store& store);
+
 /// The file, for each partition that a command other than `run` is about: the one on the command
 /// line, or else all that the pipeline runs in. A pipeline without partitions has one.
 [[nodiscard]] Result<std::vector<Config>> chosen_partitions(const Config& config);

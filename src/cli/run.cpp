@@ -31,8 +31,10 @@ Result<> take_lead(const Config& config, Store& store, bool once, bool is_new) {
     }
   }
   // One that has waited, or was frozen, may have a command line that is out of date.
-  return persist(store_subject,
-                 [&] { return is_new ? repartition(config) : check_partition_count(config); });
+  return persist(store_subject, [&]() -> Result<> {
+    LC_TRY(is_new ? repartition(config) : check_partition_count(config));
+    return note_presence(config, store);
+  });
 }
 
 /// A sink's fence may be the first to tell, so the error that ended the run does not.
