@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from bench import backlog, copying, failover, memory, outage, search, sharing, stream
+from bench import backlog, copying, failover, memory, outage, search, sharing, standby, stream
 from bench.report import Verdicts, progress
 from bench.testbed import Size
 from harness.opensearch import OpenSearch
@@ -27,6 +27,7 @@ SCENARIOS = {
     "documents": copying.documents,
     "collections": copying.collections,
     "failover": failover.failover,
+    "standby": standby.standby,
     "stream": stream.stream,
 }
 # These share one OpenSearch, which takes a minute to start and warm up.
