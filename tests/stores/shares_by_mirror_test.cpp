@@ -69,7 +69,7 @@ TEST_F(SharesInRedis, HoldersPutBackWhatWasEvictedThoughOneNeverKnewTheOther) {
   must(second.put({R"("b")"}, 1));
   target.redis_command({"CONFIG", "SET", "maxmemory", "1"});
   while (target.redis_command({"DBSIZE"}) > 0) std::this_thread::yield();
-  target.redis_command({"CONFIG", "SET", "maxmemory", "0"});
+  target.redis_command({"CONFIG", "SET", "maxmemory", "1gb"});
 
   must(first.put({}, 0));
   must(second.put({R"("b")"}, 2));
@@ -152,6 +152,14 @@ TEST_F(SharesInSearch, ProcessesThatRaceForAnIndexWithoutAMarkAllGetIn) {
   });
   for (const int number : {1, 2, 3, 4}) EXPECT_EQ(partition(number, 4).found.epoch, number);
   EXPECT_EQ(target.bookkeeping(), 5);
+}
+
+TEST_F(SharesInSearch, TheMarkHidesNothingFromASearchByPattern) {
+  Holder each = partition(1, 2);
+  must(each.claim(1));
+  must(each.put({"1"}, 1));
+  target.request("GET", '/' + target.name + "/_refresh");
+  EXPECT_EQ(target.request("GET", '/' + target.name + "*/_count")["count"].as_integer(), 1);
 }
 
 }  // namespace

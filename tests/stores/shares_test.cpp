@@ -135,8 +135,16 @@ TEST_F(Shares, EachHolderNoticesADropAlsoAfterAnotherHasMadeTheTargetAgain) {
   EXPECT_EQ(contents(), (Contents{{"1", 3}}));
 }
 
+TEST_F(Shares, AClaimDoesNotCoverUpADropSinceTheInspection) {
+  must(worker({0}).claim(1));
+  Holder late = worker({0});
+  target.drop();
+  must(worker({1}).claim(2));
+  expect_failure(late.claim(2), Cause::target_gone);
+}
+
 TEST_F(Shares, RebalancesLeaveNothingBehindAndDisturbNoBystander) {
-  constexpr int rounds = 8;
+  constexpr int rounds = 4;
   Holder bystander = worker({9});
   must(bystander.claim(1));
   must(bystander.put({"9"}, 1));

@@ -96,7 +96,7 @@ Result<OwnTarget> Keeper::claim(const Route& route) const {
   LC_ASSIGN(const Tenancy tenancy, judge(target, route));
   Roster roster = target.live ? target.live->mark.roster : Roster();
   LC_ASSIGN(const std::vector<Holding> displaced,
-            roster.claim(tenancy, holding(), route, layout_.fingerprint));
+            inspections.claim(roster, tenancy, holding(), route, layout_.fingerprint));
   for (const Index& index : target.retired) LC_TRY(remove(index));
   if (target.next && (tenancy != Tenancy::ours || !is_ours(*target.next, route))) {
     LC_TRY(remove(*target.next));

@@ -4,6 +4,7 @@
 
 #include "sinks/elasticsearch/layout.h"
 #include "sinks/elasticsearch/target.h"
+#include "sinks/inspections.h"
 
 namespace leafcutter::search {
 
@@ -27,6 +28,7 @@ class Keeper {
 
   Owner owner;
   std::uint64_t epoch = 0;
+  Inspections inspections;
 
   [[nodiscard]] Holding holding() const { return {owner.holder, epoch}; }
 

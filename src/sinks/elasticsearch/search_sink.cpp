@@ -40,7 +40,11 @@ class SearchSink final : public Sink {
     return sources;
   }
 
-  Result<TargetState> inspect(const Route& route) override { return keeper().inspect(route); }
+  Result<TargetState> inspect(const Route& route) override {
+    LC_ASSIGN(TargetState state, keeper().inspect(route));
+    keeper().inspections.note(route, state);
+    return state;
+  }
 
   Result<> begin_epoch(std::uint64_t epoch) override {
     keeper().epoch = epoch;

@@ -7,7 +7,7 @@
 
 #include "clients/mongo_queries.h"
 #include "config/config.h"
-#include "sinks/roster.h"
+#include "sinks/inspections.h"
 
 namespace leafcutter::mongo_sink {
 
@@ -60,6 +60,7 @@ class Destination {
   Owner owner;
   mongo::Topology topology;
   std::uint64_t epoch = 0;
+  Inspections inspections;
 
  private:
   mutable std::mutex mutex_;

@@ -200,7 +200,7 @@ Result<Claimed> claim_target(const Destination& destination, const Route& route,
   }
   Roster roster = Roster::read(found.mark["roster"]);
   LC_ASSIGN(std::vector<Holding> displaced,
-            roster.claim(found.tenancy, destination.holding(), route));
+            destination.inspections.claim(roster, found.tenancy, destination.holding(), route));
   if (collation) LC_TRY(check_collation(destination, connection, route, found, *collation));
   LC_ASSIGN(displaced, to_shut_out(destination, found, std::move(displaced)));
   LC_TRY(write_mark(destination, connection, route, found, roster, displaced));

@@ -44,7 +44,9 @@ class MongoSink final : public Sink {
 
   Result<TargetState> inspect(const Route& route) override {
     LC_TRY(refuse_source(route));
-    return inspect_target(destination_, route);
+    LC_ASSIGN(TargetState state, inspect_target(destination_, route));
+    destination_.inspections.note(route, state);
+    return state;
   }
 
   Result<> begin_epoch(std::uint64_t epoch) override {

@@ -53,9 +53,10 @@ Result<> Ledger::begin_epoch(std::uint64_t epoch) {
 }
 
 Result<Roster> Ledger::enter(const Mark& found, Tenancy tenancy, const Route& route,
-                             Commands& commands) {
+                             Commands& commands, const Inspections& inspections) {
   Roster roster = found.roster;
-  LC_ASSIGN(const std::vector<Holding> displaced, roster.claim(tenancy, holding_, route, setup_));
+  LC_ASSIGN(const std::vector<Holding> displaced,
+            inspections.claim(roster, tenancy, holding_, route, setup_));
   for (const auto& [holder, epoch] : displaced) {
     const std::string key = key_of(found.pipeline, found.sink, holder);
     if (key == fence_key_) continue;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ports/sink.h"
+#include "sinks/inspections.h"
 #include "sinks/redis/marks.h"
 #include "sinks/redis/server.h"
 
@@ -46,7 +47,7 @@ class Ledger {
   /// For a `fill` that guards the target: puts this holder on the roster of the mark that was
   /// `found`, and shuts out those that it displaces.
   [[nodiscard]] Result<Roster> enter(const Mark& found, Tenancy tenancy, const Route& route,
-                                     Commands& commands);
+                                     Commands& commands, const Inspections& inspections = {});
 
   /// Inside `fill`, those of its targets are as they are stored.
   [[nodiscard]] const Marks& claimed() const { return claimed_; }

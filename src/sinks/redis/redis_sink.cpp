@@ -73,6 +73,7 @@ class RedisSink final : public Sink {
     inspected_[route.target] = sighting;
     TargetState state = mark.value_or(Mark()).roster.state(sighting.tenancy, route.share);
     if (state.tenancy == Tenancy::ours) state.outdated = reason_to_resync(route, mark);
+    inspections_.note(route, state);
     return state;
   }
 
@@ -96,8 +97,8 @@ class RedisSink final : public Sink {
       mark.sink = sink_.name;
       // What an earlier owner left keeps its keys too.
       mark.key_type = found ? found->key_type : sighting.key_type;
-      LC_ASSIGN(mark.roster,
-                ledger_->enter(found.value_or(Mark()), tenancy, route, transaction.commands));
+      LC_ASSIGN(mark.roster, ledger_->enter(found.value_or(Mark()), tenancy, route,
+                                            transaction.commands, inspections_));
       return {};
     };
     return ledger_->commit({.guarded = {route.target}}, nullptr, take);
@@ -227,6 +228,7 @@ class RedisSink final : public Sink {
   std::optional<Ledger> ledger_;  ///< From connect on.
   bool has_checkpoint_ = false;
   std::map<std::string, Sighting> inspected_;
+  Inspections inspections_;
 };
 
 }  // namespace

@@ -87,6 +87,7 @@ class SqliteSink final : public Sink {
     // The reader's connection would parse the whole schema again after each claim.
     LC_TRY(database_ ? transact(Access::read, [&] { return look(*database_); })
                      : reader_.read(look));
+    inspections_.note(route, state);
     return state;
   }
 
@@ -112,7 +113,7 @@ class SqliteSink final : public Sink {
     Table table;
     const auto take = [&]() -> Result<> {
       LC_TRY(is_fenced() ? check_fence() : raise_fence(*database_, tenant_));
-      LC_ASSIGN(table, claim_table(*database_, route, tenant_, sink_));
+      LC_ASSIGN(table, claim_table(*database_, route, tenant_, sink_, inspections_));
       return {};
     };
     LC_TRY(transact(Access::write, take));
@@ -252,6 +253,7 @@ class SqliteSink final : public Sink {
 
   std::mutex mutex_;
   Tenant tenant_;
+  Inspections inspections_;
   std::optional<Database> database_;  ///< From begin_epoch on.
   bool has_own_book_ = true;
   std::unordered_map<std::string, Claim> claimed_;  ///< By folded name.

@@ -107,11 +107,12 @@ Result<Tenancy> judge(Database& database, const Table& table, const Route& route
 }
 
 Result<Table> claim_table(Database& database, const Route& route, const Tenant& tenant,
-                          const SinkConfig& sink) {
+                          const SinkConfig& sink, const Inspections& inspections) {
   LC_ASSIGN(const Table found, look_at(database, route.target));
   LC_ASSIGN(const Tenancy tenancy, judge(database, found, route, tenant, sink.adopt));
   Roster roster = found.mark ? found.mark->roster : Roster();
-  LC_ASSIGN(const std::vector<Holding> displaced, roster.claim(tenancy, tenant.holding, route));
+  LC_ASSIGN(const std::vector<Holding> displaced,
+            inspections.claim(roster, tenancy, tenant.holding, route));
   for (const Holding& other : displaced) {
     if (other != tenant.holding && found.mark && found.mark->pipeline == tenant.pipeline) {
       LC_TRY(remove_fence(database, tenant, other));

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "clients/sqlite.h"
 #include "ports/sink.h"
+#include "sinks/inspections.h"
 #include "sinks/sqlite/ledger.h"
 
 /// Whose a table is, and making it ours. Every call belongs in a transaction.
@@ -35,6 +36,7 @@ struct Table {
 /// Creates or updates the table and its mark, shuts out the holders that it displaces, and returns
 /// the table as it then is.
 [[nodiscard]] Result<Table> claim_table(Database& database, const Route& route,
-                                        const Tenant& tenant, const SinkConfig& sink);
+                                        const Tenant& tenant, const SinkConfig& sink,
+                                        const Inspections& inspections);
 
 }  // namespace leafcutter::sqlite
