@@ -148,10 +148,11 @@ Result<std::vector<std::uint64_t>> BatchJob::run(const PreparedBatch& batch) con
   for (Reject& reject : rejects) reject.index = batch.entry_of[reject.index];
   LC_ASSIGN(const auto refused, park_rejects(*this, entries, rejects));
   parked.insert(parked.end(), refused.begin(), refused.end());
-  const Result<> cured = unpark_cured(*this, entries, parked);
-  // A log's key is then still due, which is better than to send the whole batch twice.
-  if (!cured && !is_log) return Failure(cured.error());
+  // A log's writes may become durable only with the checkpoint.
+  if (!is_log) LC_TRY(unpark_cured(*this, entries, parked));
   if (checkpoint != nullptr && !*committed) LC_TRY(writer.write({{}, stamp, checkpoint}));
+  // If this fails the key is still due, which is better than to send the whole batch twice.
+  if (is_log) std::ignore = unpark_cured(*this, entries, parked);
   return parked;
 }
 

@@ -49,6 +49,7 @@ class DescriptionWriter {
         removed_(description["removedFields"].as_document()),
         truncated_(description["truncatedArrays"].as_document()),
         disambiguated_(description["disambiguatedPaths"]),
+        withheld_before_(description["withheldFields"].as_document()),
         rewriter_(rewriter),
         path_(buffers.path),
         listed_(buffers.listed),
@@ -65,6 +66,11 @@ class DescriptionWriter {
     out.value("removedFields", removed_out_.close().as_array());
     write_truncated(out.open("truncatedArrays", Type::array));
     if (disambiguated_) out.value("disambiguatedPaths", disambiguated_out_.close().as_value());
+    for (const Element& item : withheld_before_) {
+      if (follow(item.value.as_string()).drops_all()) continue;
+      withhold(item.value.as_string());
+      if (!path_.first_alias().empty()) withhold(path_.first_alias());
+    }
     if (!withheld_.empty()) {
       Appender names = out.open("withheldFields", Type::array);
       for (const std::string_view name : withheld_) names.text(names.next_index().view(), name);
@@ -165,7 +171,8 @@ class DescriptionWriter {
   Document updated_;
   Document removed_;
   Document truncated_;
-  Value disambiguated_;  ///< Missing before MongoDB 6.1, and there otherwise, if only empty.
+  Value disambiguated_;       ///< Missing before MongoDB 6.1, and there otherwise, if only empty.
+  Document withheld_before_;  ///< By the pipeline that wrote the topic that a worker reads.
   Rewriter& rewriter_;
   RuledPath& path_;
   std::vector<Listed>& listed_;

@@ -6,7 +6,7 @@
 namespace leafcutter::simulation {
 
 /// One process's client of a destination. It also checks that the engine keeps the port's rules.
-class FakeSink final : public Sink, public TargetReader {
+class FakeSink : public Sink, public TargetReader {
  public:
   FakeSink(Link& link, Destination& destination)
       : link_(link), world_(link.world()), destination_(destination), plan_(destination.plan) {}

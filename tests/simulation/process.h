@@ -7,6 +7,7 @@
 #include "simulation/fake_log.h"
 #include "simulation/fake_sink.h"
 #include "simulation/fake_source.h"
+#include "simulation/fake_topic.h"
 #include "simulation/site.h"
 
 namespace leafcutter::simulation {
@@ -29,6 +30,8 @@ struct Process {
 
   [[nodiscard]] Result<std::unique_ptr<Sink>> open_sink(std::size_t sink) {
     Destination& destination = *destinations.at(sink);
+    if (destination.plan.kind == SinkKind::topic)
+      return std::make_unique<FakeTopic>(link, destination);
     if (destination.plan.is_log()) return std::make_unique<FakeLog>(link, destination);
     return std::make_unique<FakeSink>(link, destination);
   }

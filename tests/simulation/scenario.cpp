@@ -20,6 +20,7 @@ SinkPlan draw_sink(Dice& dice, std::size_t number) {
                           .bytes = dice.pick<std::size_t>({300, mebibyte, mebibyte}),
                           .linger = Duration(dice.one_in(5) ? 200 : 0)},
                 .filters_users = dice.one_in(6)};
+  if (sink.kind == SinkKind::file && getenv("TOPIC")) sink.kind = SinkKind::topic;
   if (sink.is_log() || sink.kind == SinkKind::rebuilding) {
     sink.deletes = Deletes::hard;
     sink.on_drop = OnDrop::mirror;
@@ -84,6 +85,7 @@ Config Scenario::config() const {
                     .deletes = plan.deletes,
                     .on_drop = plan.on_drop,
                     .batch = plan.batch};
+    sink.log.is_keyed = sink.log.tombstones = plan.kind == SinkKind::topic;
     if (plan.filters_users) {
       sink.collections = patterns;
       sink.collections[users].where = rank_from(1);

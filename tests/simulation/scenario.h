@@ -16,6 +16,7 @@ enum class SinkKind : std::uint8_t {
   rebuilding,  ///< Like a search index: a resync builds a new one beside the one that is shown.
   file,        ///< A log that commits the checkpoint with its lines.
   webhook,     ///< A log that does not, and refuses some events.
+  topic,  ///< A file with marks and tombstones, whose reader pays no heed to drops and resyncs.
 };
 
 struct SinkPlan {
@@ -29,9 +30,9 @@ struct SinkPlan {
   bool is_in_file = true;
 
   [[nodiscard]] bool commits() const {
-    return kind == SinkKind::committing || kind == SinkKind::file;
+    return kind == SinkKind::committing || kind == SinkKind::file || kind == SinkKind::topic;
   }
-  [[nodiscard]] bool is_log() const { return kind == SinkKind::file || kind == SinkKind::webhook; }
+  [[nodiscard]] bool is_log() const { return kind >= SinkKind::file; }
   [[nodiscard]] bool retains() const { return deletes != Deletes::hard || on_drop == OnDrop::keep; }
 };
 
