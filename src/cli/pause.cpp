@@ -36,8 +36,10 @@ Result<Exit> pause(const Config& config, const Selection& selection) {
   }
   for (const SinkConfig* sink : sinks) {
     for (const auto& store : stores) LC_TRY(await_rest(*store, sink->name));
-    log::info("sink {} is paused; resume it before the oplog rolls past its checkpoint",
-              sink->name);
+    log::info("sink {} is paused{}", sink->name,
+              config.source.kafka
+                  ? " in the workers that use this state; they stop within a second or two"
+                  : "; resume it before the oplog rolls past its checkpoint");
   }
   return Exit::done;
 }

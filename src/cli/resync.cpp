@@ -7,7 +7,9 @@
 #include "cli/partitions.h"
 #include "cli/ports.h"
 #include "cli/supervisor.h"
+#include "cli/worker_ports.h"
 #include "engine/survey.h"
+#include "worker/requests.h"
 
 namespace leafcutter::cli {
 namespace {
@@ -15,6 +17,7 @@ namespace {
 /// Whether the sink has the collection, as far as the state or else the file can tell.
 Result<bool> has_collection(const Config& config, Store& store, const SinkConfig& sink,
                             const Namespace& name) {
+  if (config.source.kafka) return takes(config, sink, name) ? has_topic_of(config, name) : false;
   LC_ASSIGN(const auto checkpoint, load_checkpoint(store, sink));
   return takes(config, sink, name) && (!checkpoint || checkpoint->collections.contains(name));
 }
@@ -30,7 +33,9 @@ Result<bool> request(const Config& config, Store& store, std::span<const SinkCon
       LC_ASSIGN(const bool has_it, has_collection(config, store, *sink, *wish.collection));
       if (!has_it) continue;
     }
-    LC_TRY(store.request_resync(wish));
+    LC_TRY(config.source.kafka
+               ? worker::Requests::add(store, *sink, wish.collection, ThreadScheduler().wall_time())
+               : store.request_resync(wish));
     is_requested = true;
   }
   return is_requested;

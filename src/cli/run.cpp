@@ -47,13 +47,14 @@ bool has_lost_lease(Store& store) {
 
 Result<Exit> run(const Config& config, bool once) {
   stop_gracefully_on_signals();
+  const bool is_worker = config.source.kafka.has_value();
   for (bool is_new = true;; is_new = false) {
     LC_ASSIGN(const auto store, open_store(config));
-    const Result<> lead = take_lead(config, *store, once, is_new);
+    const Result<> lead = is_worker ? Result<>() : take_lead(config, *store, once, is_new);
     if (is_stop_requested()) return Exit::done;
     LC_TRY(lead);
     const Result<> outcome = supervise(config, *store, once);
-    if (!outcome && !once && !is_stop_requested() && has_lost_lease(*store)) {
+    if (!outcome && !once && !is_worker && !is_stop_requested() && has_lost_lease(*store)) {
       forget_failure();
       log::warning("{}", outcome.error().text());
       continue;

@@ -1,6 +1,7 @@
 #include "cli/supervisor.h"
 
 #include <algorithm>
+#include <functional>
 #include <thread>
 
 #include "base/log.h"
@@ -8,36 +9,48 @@
 #include "cli/progress_display.h"
 #include "cli/repartition.h"
 #include "cli/signals.h"
+#include "cli/worker_ports.h"
 #include "engine/engine.h"
+#include "worker/worker.h"
 
 namespace leafcutter::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
-Result<> run_engine(const Config& config, Store& store, bool once) {
-  const Patience patience = patience_of_run(once);
-  ThreadScheduler clock;
-  const Persistence persist{clock, patience, is_stop_requested};
+/// For an Engine or a Worker. It ends the scheduler, whose jobs use those and the ports.
+template <class Machine>
+Result<> drive(Machine& machine, std::optional<ThreadScheduler>& scheduler,
+               const std::function<void()>& between) {
+  for (machine.pump(); !machine.outcome(); machine.pump()) {
+    between();
+    scheduler->wait(machine.wake_time());
+    if (!is_stop_requested()) continue;
+    machine.drain();
+    if (machine.has_halted_sink()) note_failure();
+  }
+  if (!*machine.outcome() && !is_stop_requested()) exit_unless_prompt(machine.outcome()->error());
+  scheduler.reset();
+  return *machine.outcome();
+}
+
+Result<> run_engine(const Config& config, Store& store, const Persistence& persist, bool once) {
   LC_ASSIGN(const auto source, open_source(config, persist));
   std::optional<ThreadScheduler> scheduler(std::in_place);
-  const Wiring wiring = wire(config, *source, store, *scheduler, patience);
+  const Wiring wiring = wire(config, *source, store, *scheduler, persist.patience);
   LC_ASSIGN(Start start, start_up(wiring, persist));
   Engine engine(wiring, std::move(start), once);
-
   ProgressDisplay display;
-  for (engine.pump(); !engine.outcome(); engine.pump()) {
-    display.show(engine.progress());
-    scheduler->wait(engine.wake_time());
-    if (!is_stop_requested()) continue;
-    engine.drain();
-    const auto is_halted = [](const SinkRunner& runner) { return runner.halted().has_value(); };
-    if (std::ranges::any_of(engine.runners(), is_halted)) note_failure();
-  }
-  if (!*engine.outcome() && !is_stop_requested()) exit_unless_prompt(engine.outcome()->error());
-  // The scheduler goes first, since its jobs use the engine and the ports.
-  scheduler.reset();
-  return *engine.outcome();
+  return drive(engine, scheduler, [&] { display.show(engine.progress()); });
+}
+
+Result<> run_worker(const Config& config, Store& store, const Persistence& persist, bool once) {
+  LC_ASSIGN(const auto topics, open_topics(config));
+  std::optional<ThreadScheduler> scheduler(std::in_place);
+  const worker::Wiring wiring = wire(config, *topics, store, *scheduler, persist.patience);
+  LC_ASSIGN(worker::Start start, worker::start_up(wiring, persist, once));
+  worker::Worker running(wiring, std::move(start));
+  return drive(running, scheduler, [] {});
 }
 
 Result<std::int64_t> count_pending(const Config& config, Store& store) {
@@ -56,15 +69,23 @@ Result<std::int64_t> count_pending(const Config& config, Store& store) {
 }  // namespace
 
 Result<> supervise(const Config& config, Store& store, bool once) {
-  Result<> outcome = run_engine(config, store, once);
+  ThreadScheduler clock;
+  const Persistence persist{clock, patience_of_run(once), is_stop_requested};
+  Result<> outcome = (config.source.kafka ? run_worker : run_engine)(config, store, persist, once);
   if (!outcome && is_stop_requested() && outcome.error().remedy == Remedy::retry) return {};
   return outcome;
+}
+
+Result<bool> is_running(const Config& config, Store& store) {
+  return config.source.kafka ? has_running_worker(config) : store.is_locked();
 }
 
 Result<bool> run_once_unless_running(const Config& config) {
   // A store of its own, whose lock ends with it.
   LC_ASSIGN(const auto store, open_store(config));
-  LC_ASSIGN(const bool is_ours, store->try_lock());
+  LC_ASSIGN(const bool is_ours, config.source.kafka
+                                    ? is_running(config, *store).transform(std::logical_not())
+                                    : store->try_lock());
   if (!is_ours) return false;
   LC_TRY(check_partition_count(config));
   LC_TRY(supervise(config, *store, true));
@@ -83,8 +104,8 @@ Result<> settle_parked_keys(const Config& config, Store& store) {
       return halt("the running process has stopped working through the keys",
                   "see its log; they stay in the state");
     }
-    LC_ASSIGN(const bool is_running, store.is_locked());
-    if (!is_running) LC_TRY(run_once_unless_running(config));
+    LC_ASSIGN(const bool is_served, is_running(config, store));
+    if (!is_served) LC_TRY(run_once_unless_running(config));
   }
 }
 

@@ -6,8 +6,11 @@
 namespace leafcutter::cli {
 
 /// Runs the pipeline until it is stopped or, with `once`, has caught up. The caller holds the
-/// store's lock.
+/// store's lock, unless it is a worker.
 [[nodiscard]] Result<> supervise(const Config& config, Store& store, bool once);
+
+/// Whether another process runs the pipeline: the holder of the store's lock, or any worker.
+[[nodiscard]] Result<bool> is_running(const Config& config, Store& store);
 
 /// Catches up and does what was entered in the store, unless a running process will. Says whether
 /// it did.

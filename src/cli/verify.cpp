@@ -13,7 +13,9 @@
 #include "cli/ports.h"
 #include "cli/progress_display.h"
 #include "cli/supervisor.h"
+#include "cli/worker_ports.h"
 #include "engine/verifier.h"
+#include "worker/verifier.h"
 
 namespace leafcutter::cli {
 namespace {
@@ -89,7 +91,7 @@ class Report {
   std::size_t lines_ = 0;
 };
 
-Result<> ask_for_repair(const Wiring& wiring, std::span<const Difference> differences) {
+Result<> ask_for_repair(const Outflow& wiring, std::span<const Difference> differences) {
   const WallTime now = wiring.scheduler.wall_time();
   std::vector<ParkedKey> keys;
   for (const Difference& each : differences) {
@@ -103,12 +105,8 @@ Result<> ask_for_repair(const Wiring& wiring, std::span<const Difference> differ
   return wiring.store.park(keys);
 }
 
-Result<std::vector<Verdict>> compare(const Config& config, Store& store, bool repair,
-                                     Report& report) {
-  ThreadScheduler clock;
-  LC_ASSIGN(const auto source, open_source(config, {clock, patience_of_commands}));
-  ThreadScheduler scheduler;
-  const Wiring wiring = wire(config, *source, store, scheduler, patience_of_commands);
+template <class Ports>
+Result<std::vector<Verdict>> compare_through(const Ports& wiring, bool repair, Report& report) {
   ProgressDisplay display;
   return verify(
       wiring,
@@ -118,6 +116,21 @@ Result<std::vector<Verdict>> compare(const Config& config, Store& store, bool re
         return repair ? ask_for_repair(wiring, differences) : Result<>();
       },
       [&](const std::optional<Progress>& progress) { display.show(progress); });
+}
+
+Result<std::vector<Verdict>> compare(const Config& config, Store& store, bool repair,
+                                     Report& report) {
+  if (config.source.kafka) {
+    LC_ASSIGN(const auto topics, open_topics(config));
+    ThreadScheduler clock;
+    return compare_through(wire(config, *topics, store, clock, patience_of_commands), repair,
+                           report);
+  }
+  ThreadScheduler clock;
+  LC_ASSIGN(const auto source, open_source(config, {clock, patience_of_commands}));
+  ThreadScheduler scheduler;
+  return compare_through(wire(config, *source, store, scheduler, patience_of_commands), repair,
+                         report);
 }
 
 void add_up(std::vector<Verdict>& totals, const std::vector<Verdict>& more) {
@@ -144,10 +157,10 @@ Result<Exit> conclude(const Config& config, bool repair) {
     LC_TRY(settle_parked_keys(config, *store));
     return judge_rejects(config, *store);
   }
-  LC_ASSIGN(const bool is_running, store->is_locked());
+  LC_ASSIGN(const bool is_served, is_running(config, *store));
   log::warning("the copy differs from the source{}{}; verify --repair mends it",
                config.partition.is_whole() ? "" : " in " + title_of(config),
-               is_running ? "" : ", and no process is running to keep it in step");
+               is_served ? "" : ", and no process is running to keep it in step");
   return Exit::not_whole;
 }
 
