@@ -11,7 +11,18 @@ from pathlib import Path
 
 import psutil
 
-from bench import backlog, copying, failover, memory, outage, search, sharing, standby, stream
+from bench import (
+    backlog,
+    copying,
+    failover,
+    kafka,
+    memory,
+    outage,
+    search,
+    sharing,
+    standby,
+    stream,
+)
 from bench.report import Verdicts, progress
 from bench.testbed import Size
 from harness.opensearch import OpenSearch
@@ -29,6 +40,7 @@ SCENARIOS = {
     "failover": failover.failover,
     "standby": standby.standby,
     "stream": stream.stream,
+    "kafka": kafka.kafka,
 }
 # These share one OpenSearch, which takes a minute to start and warm up.
 SEARCH_SCENARIOS = {
