@@ -73,8 +73,7 @@ std::optional<Globs> take_alternatives(std::string_view& rest, int depth) {
 std::optional<Namespace> pattern_of_glob(const std::string& glob, NamePart part) {
   if (part == NamePart::database) return Namespace{glob, "*"};
   if (part == NamePart::collection) return Namespace{"*", glob};
-  if (glob.contains('.')) return Namespace::parse(glob);
-  return glob == "*" ? std::optional(Namespace{"*", "*"}) : std::nullopt;
+  return glob.contains('.') ? std::optional(Namespace::parse(glob)) : std::nullopt;
 }
 
 }  // namespace
@@ -123,7 +122,8 @@ std::optional<Patterns> patterns_of_regex(std::string_view regex, NamePart part,
     glob = glob.ends_with('$') ? glob.substr(0, glob.size() - 1) : glob + open_end;
     while (glob.contains("**")) glob.erase(glob.find("**"), 1);
     // The regular expression shop.* runs on into the name of the collection.
-    if (part == NamePart::whole && glob.ends_with('*') && !glob.contains('.') && glob != "*") {
+    const bool ends_in_database = !is_anchored || glob.find('*') == glob.size() - 1;
+    if (part == NamePart::whole && ends_in_database && glob.ends_with('*') && !glob.contains('.')) {
       glob += ".*";
     }
     const std::optional<Namespace> pattern = pattern_of_glob(glob, part);

@@ -41,7 +41,7 @@ def _comparable(value: Any, prefix: str) -> Any:
         _blank(source, "version")
         if value["op"] == "r":
             _blank(source, "ts_ms", "ts_us", "ts_ns", "ord")
-            # Deliberate: a copy is read in parallel, so no record is marked as first or last.
+            # Deliberate: a copy is read in parallel, so no record is marked as the last.
             assert source["snapshot"] != "false"
             _blank(source, "snapshot")
     return value

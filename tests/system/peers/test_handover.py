@@ -15,6 +15,7 @@ from support.importing import BARE_KEY, CONNECTOR, PLAIN_DEBEZIUM, TOMBSTONES, C
 CASES = {
     "events": {**CONNECTOR, **BARE_KEY, **formatter("Simplified"), "collection": "orders"},
     "tombstones": {**CONNECTOR, **TOMBSTONES},
+    "bare-tombstones": {**CONNECTOR, **TOMBSTONES, **BARE_KEY, **formatter("Simplified")},
     "debezium": {**PLAIN_DEBEZIUM, "snapshot.mode": "no_data"},
 }
 

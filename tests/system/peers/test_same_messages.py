@@ -3,6 +3,7 @@
 import secrets
 
 import pytest
+from bson import Decimal128, Int64
 
 from peers import writes
 from peers.bed import PARTITIONS, Bed
@@ -114,3 +115,24 @@ def test_a_rename_and_a_drop_are_the_connectors_events(bed: Bed, db) -> None:
 
     assert len(on_collections(theirs)) == 2
     assert on_collections(ours) == on_collections(theirs)
+
+
+def test_with_tombstones_numbers_of_mixed_types_deliberately_have_other_keys(bed: Bed, db) -> None:
+    """Compaction needs one key for 8 and 8L, which are one `_id`."""
+    theirs, ours = f"{db.name}-theirs", f"{db.name}-ours"
+    config = {**CONNECTOR, **TOMBSTONES}
+    db.create_collection("orders")
+    bed.start_connector(theirs, db.name, config)
+    leafcutter = bed.imported(ours, db.name, config)
+    leafcutter.run_once()
+    bed.wait_until_streaming(theirs)
+    db.orders.insert_many({"_id": key} for key in (7, Int64(8), Decimal128("0.10"), writes.LAST_ID))
+    leafcutter.run_once()
+    bed.wait_for_key(theirs, writes.LAST_ID)
+    bed.connect.stop(theirs)
+    their_keys, our_keys = ({m.key() for m in bed.messages(name)} for name in (theirs, ours))
+    assert their_keys - our_keys == {
+        b'{"_id": {"$numberLong": "8"}}',
+        b'{"_id": {"$numberDecimal": "0.10"}}',
+    }
+    assert our_keys - their_keys == {b'{"_id": 8}', b'{"_id": {"$numberDecimal": "0.1"}}'}

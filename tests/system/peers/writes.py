@@ -17,7 +17,7 @@ LAST_ID = "the-last-write"
 LAST_COPIED = ("the-last-order", "1" * 24)
 
 TEXTS = [
-    *('quote " backslash \\ slash /', "\b\f\n\r\t\x01\x1f\x7f", "é ß Ж 漢 ש", "e\u0301 ʰ \u0903"),
+    *('quote " backslash \\ slash /', "\b\f\n\r\t\x01\x1f\x7f", "é ß Ж 漢 ب", "e\u0301 ʰ \u0903"),
     *("\u0080\u00a0\u00ad\u200b\u2028\u2029\ufeff\ufffd\ue000", "😀 €™ ½ Ⅷ “q” ‿"),
 ]
 DOUBLES = [
@@ -29,15 +29,22 @@ DATES = [
     for milliseconds in (0, -1, 1, 120, 1577863627100, -(10**12), 253402300799999, 253402300800000)
 ]
 DECIMALS = [Decimal128(text) for text in ("1.50", "-0", "1E-7", "NaN", "-Infinity", "0.000001")]
-MORE_IDS = [
-    *(*TEXTS, 7, Int64(8), 9.0, 1e10, 1.25e-5, math.inf, Decimal128("10.50"), *DATES[:5]),
-    *(
-        Binary(b"ab", 0xAB),
-        Binary(bytes(range(16)), 3),
-        {"b": Int64(2), "a": [1.0, ObjectId("0" * 24)]},
-    ),
-    *({"at": datetime(2026, 1, 31), "in": {"x": None}}, "x" * 600),
+IDS = [
+    *IDS_OF_EVERY_TYPE,
+    *TEXTS,
+    *DATES[:5],
+    *(7, Int64(8), 9.0, 1e10, 1.25e-5, math.inf, Decimal128("10.5"), "x" * 600),
+    *(Binary(b"ab", 0xAB), Binary(bytes(range(16)), 3)),
+    {"b": Int64(2), "a": [1.0, ObjectId("0" * 24)]},
+    {"at": datetime(2026, 1, 31), "in": {"x": None}},
 ]
+
+
+def _collection_for(key: object) -> str:
+    """Keeps types of number apart: with tombstones, their keys deliberately take the first's."""
+    if isinstance(key, dict):
+        return f"ids_of_{len(key)}_fields"
+    return f"ids_{type(key).__name__}" if type(key) in (int, Int64, float, Decimal128) else "ids"
 
 
 def odd_documents(first_id: int) -> list[list[Field]]:
@@ -65,9 +72,9 @@ def before_the_start(db: Database[Document]) -> None:
 
 
 def after_the_start(db: Database[Document]) -> None:
-    for key in (*IDS_OF_EVERY_TYPE, *MORE_IDS):
-        db.ids.insert_one({"_id": key})
-        db.ids.delete_one({"_id": key})
+    for key in IDS:
+        db[_collection_for(key)].insert_one({"_id": key})
+        db[_collection_for(key)].delete_one({"_id": key})
     orders = db.orders
     orders.insert_many([raw(*document) for document in odd_documents(2000)])
     for at, document in enumerate(odd_documents(0)):
