@@ -15,7 +15,7 @@ using Command = std::function<Result<Exit>(const Config&)>;
 
 struct Options {
   std::string file = "leafcutter.yaml";
-  std::optional<std::string> partition;
+  std::string partition = "1/1";
   bool once = false;
   bool repair = false;
   bool json = false;
@@ -81,7 +81,7 @@ CLI::App* define_init(CLI::App& app, InitOptions& options) {
 }
 
 Result<Config> load(const Options& options) {
-  LC_ASSIGN(const Partition partition, parse_partition(options.partition.value_or("1/1")));
+  LC_ASSIGN(const Partition partition, parse_partition(options.partition));
   LC_ASSIGN(Config config, load_config(options.file));
   if (config.source.kafka && !partition.is_whole()) {
     return bad_input("--partition is for a MongoDB source, and this file is a worker's",
