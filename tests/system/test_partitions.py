@@ -1,6 +1,5 @@
 """Processes that each mirror a share of the `_id`s into the same targets."""
 
-import os
 import re
 from itertools import takewhile
 
@@ -15,10 +14,9 @@ from support.commands import opens_stream, reads_chunk
 from support.copying import fill
 from support.mirror import Mirror
 from support.odd_values import IDS_OF_EVERY_TYPE
-from support.partitions import run_partitions_once, share_of, start_partitions
+from support.partitions import EVERY_CASE, run_partitions_once, share_of, start_partitions
 
 MIRRORS = ("mongodb", "sqlite", "redis", "search")
-EVERY_CASE = bool(os.environ.get("EVERY_CASE"))
 
 # The server's own hash would part the pairs with a fraction.
 EQUAL_IDS = [
@@ -168,6 +166,22 @@ def test_event_too_large_for_a_reply_reaches_its_partition_alone(mirror, db, sin
 
     logs = [path.read_text() for path in sink.path.parent.glob("copy*.?of2.jsonl")]
     assert sorted(text.count('"operationType":"update"') for text in logs) == [0, 1]
+
+
+@pytest.mark.sinks("mongodb")
+def test_ids_that_a_collation_takes_for_equal_survive_in_any_order_of_partitions(mirror, db):
+    db.create_collection("users", collation={"locale": "en", "strength": 2})
+    run_partitions_once(mirror, 2)
+    names = [f"user{n}" for n in range(20)]
+    db.users.insert_many({"_id": name} for name in names)
+    mirror.command("run", "--once", "--partition", "1/2").expect(0)
+    db.users.delete_many({})
+    db.users.insert_many({"_id": name.upper()} for name in names)
+
+    for share in ("2/2", "1/2"):
+        mirror.command("run", "--once", "--partition", share).expect(0)
+
+    mirror.assert_equal("users")
 
 
 @pytest.mark.parametrize("text", ["0/2", "3/2", "2", "1/", "a/b", "-1/2", "1/65", "1/2/3", ""])

@@ -11,6 +11,7 @@ from harness.waiting import wait_for
 from support.commands import opens_stream
 from support.copying import fill
 from support.kinds import KINDS
+from support.partitions import EVERY_CASE
 from support.states import RETRYING, keep_state
 from support.wide_mirror import WideMirror
 
@@ -101,6 +102,7 @@ def freeze_outside_sqlite(process, sink):
         process.send_signal(signal.SIGSTOP)
 
 
+@pytest.mark.parametrize("state", ["redis", *(["mongodb"] if EVERY_CASE else [])], indirect=True)
 def test_leader_keeps_its_place_through_an_outage_longer_than_the_lease(mirror, db, state):
     fill(db.users)
     with state.interruptible() as (url, outage):

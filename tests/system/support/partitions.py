@@ -1,11 +1,14 @@
 """A pipeline in partitions."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
 from harness.leafcutter import STARTED, Leafcutter
 from harness.process import Process
 from harness.server import Collection
+
+EVERY_CASE = bool(os.environ.get("EVERY_CASE"))
 
 
 def start_partitions(program: Leafcutter, count: int) -> list[Process]:
