@@ -33,9 +33,14 @@ OwnedDocument is_plain(const std::string& value) {
 OwnedDocument is_placed_by_server(const std::string& id) {
   Builder test;
   test.open_array("$cond").document("", has_type(id, {"object"}).view());
+  test.open("").open_array("$and");
+  // Of fields that share a name, an expression sees only the first.
+  test.open("").open_array("$eq").open("").text("$bsonSize", id).close();
+  test.open("").open("$bsonSize").open("$arrayToObject").text("$objectToArray", id);
+  test.close().close().close().close().close();
   test.open("").open_array("$allElementsTrue").open("").open("$map");
   test.open("input").text("$objectToArray", id).close().document("in", is_plain("$$this.v").view());
-  test.close().close().close().close();
+  test.close().close().close().close().close().close();
   return test.document("", is_plain(id).view()).finish();
 }
 

@@ -37,7 +37,7 @@ def copied(mirror, db, state):
     mirror.run_once()
 
 
-def check_contract(url, tests="-Shares*"):
+def check_contract(url, tests):
     command = [os.environ["STORE_TESTS"], "--gtest_brief=1", f"--gtest_filter={tests}"]
     environment = os.environ | {"STATE_URL": url}
     outcome = subprocess.run(
@@ -48,7 +48,7 @@ def check_contract(url, tests="-Shares*"):
 
 
 def test_store_keeps_the_contract(state):
-    check_contract(state.url, "-PartitionFilter.*")
+    check_contract(state.url, "OnServer/*:ServerStore.*")
 
 
 def test_server_filters_ids_of_every_type_as_a_partition_needs(source):
