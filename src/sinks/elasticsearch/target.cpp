@@ -55,8 +55,14 @@ void remove_or_fail(bson::Builder& actions, const Index& index, std::string_view
 }
 
 Result<> change_aliases(Cluster& cluster, const Index& index, bson::Builder& actions) {
-  const Result<> changed = cluster.change(http::Method::post, "/_aliases", actions.finish().view());
-  return changed || changed.error().code != 404 ? changed : outrun(index.mark.target);
+  Result<> changed = cluster.change(http::Method::post, "/_aliases", actions.finish().view());
+  if (changed) return {};
+  if (changed.error().code == 404) return outrun(index.mark.target);
+  // OpenSearch cannot check a filter there, and answers with an internal error.
+  if (index.settings["index.verified_before_close"].as_string() == "true") {
+    return retry(index.name + " is closed", "open the index");
+  }
+  return changed;
 }
 
 Result<> save_mark(Cluster& cluster, const Index& index, std::span<const std::string> writers) {
