@@ -206,7 +206,7 @@ class Kafka:
     def has_open_transaction(self, *topics: str) -> bool:
         counts = self.topics()
         wanted = {
-            TopicPartition(topic, number): OffsetSpec.latest()
+            TopicPartition(topic, number): OffsetSpec.latest()  # type: ignore[no-untyped-call]
             for topic in topics
             for number in range(counts.get(topic, 0))
         }

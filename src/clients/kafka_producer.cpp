@@ -1,5 +1,6 @@
 #include "clients/kafka_producer.h"
 
+#include <algorithm>
 #include <array>
 #include <thread>
 
@@ -10,9 +11,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The coordinator finishes a transaction after it has answered the commit. The library waits 20 ms
-/// if the next one comes too early for that, so a shorter wait of our own is a gain.
-constexpr auto after_commit = 3ms;
+using Clock = std::chrono::steady_clock;
+
+/// The coordinator answers a commit after one write, and needs two more to finish it. The library
+/// waits 20 ms if the next transaction comes before that, so a shorter wait of our own is a gain.
+Clock::duration pause_after(Clock::duration commit) {
+  return std::clamp<Clock::duration>(2 * commit, 2ms, 10ms);
+}
 
 std::size_t setting(const Client& client, const char* name) {
   std::array<char, 32> text{};
@@ -137,10 +142,11 @@ Result<> Producer::commit() {
   if (phase_ == Phase::idle) return {};
   LC_TRY(flush());
   phase_ = Phase::committing;
+  const Clock::time_point began = Clock::now();
   LC_TRY(check(OwnedError(rd_kafka_commit_transaction(client_->get(), milliseconds(patience))),
                "commit a transaction"));
   phase_ = Phase::idle;
-  committed_at_ = std::chrono::steady_clock::now();
+  ready_at_ = Clock::now() + pause_after(Clock::now() - began);
   client_->note_answer();
   return {};
 }
@@ -155,7 +161,7 @@ void Producer::take_report(rd_kafka_t* handle, const rd_kafka_message_t* message
 }
 
 Result<> Producer::begin() {
-  std::this_thread::sleep_until(committed_at_ + after_commit);
+  std::this_thread::sleep_until(ready_at_);
   LC_TRY(check(OwnedError(rd_kafka_begin_transaction(client_->get())), "begin a transaction"));
   phase_ = Phase::open;
   return {};

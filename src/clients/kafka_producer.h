@@ -74,7 +74,7 @@ class Producer {
   std::size_t batch_bytes_ = 0;
   std::size_t record_bytes_ = 0;
   std::size_t sent_ = 0;
-  std::chrono::steady_clock::time_point committed_at_;
+  std::chrono::steady_clock::time_point ready_at_;  ///< For the next transaction.
 };
 
 }  // namespace leafcutter::kafka
