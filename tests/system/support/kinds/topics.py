@@ -62,11 +62,17 @@ class KafkaSink(Sink):
     def put(self, target: str, document: Document) -> None:
         if target not in self.targets():
             self.kafka.create_topic(self.topic(target), 3, {"cleanup.policy": "compact"})
+        self._produce(target, document["_id"], json.dumps(document))
+
+    def remove(self, target: str, key: int) -> None:
+        self._produce(target, key, None)
+
+    def _produce(self, target: str, key: Any, value: str | None) -> None:
         producer = self.kafka.producer()
-        key = json.dumps({"_id": document["_id"]}, separators=(",", ":"))
+        text = json.dumps({"_id": key}, separators=(",", ":"))
         # A key in plain JSON does not tell its `_id`.
-        headers = {"id": dumps(document["_id"], json_options=CANONICAL_JSON_OPTIONS)}
-        producer.produce(self.topic(target), json.dumps(document), key, headers=headers)
+        headers = {"id": dumps(key, json_options=CANONICAL_JSON_OPTIONS)}
+        producer.produce(self.topic(target), value, text, headers=headers)
         assert producer.flush(60) == 0
 
     def targets(self) -> set[str]:
@@ -103,6 +109,11 @@ NOT_FOR = REFUSALS | {
         "test_a_document_on_which_the_pipeline_fails_is_parked",
         "test_reject_whose_document_was_deleted_in_the_gap_is_cleared",
     ],
+    "a log's readers are told of a gap, so it gets a resync and not just a copy": [
+        "test_added_collection_alone_is_copied",
+        "test_removed_target_alone_is_copied_again",
+    ],
+    "a log goes on from its own checkpoint": ["test_lost_state_resyncs_the_marked_targets"],
     "verify skips a log": [
         "test_verify.py",
         "test_verify_passes_an_equal_copy_and_names_each_difference",
