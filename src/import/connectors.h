@@ -21,6 +21,10 @@ void translate_topic_names(Settings& settings, Draft& draft);
 /// Returns the fields that the transforms extract from the key, one within the other.
 [[nodiscard]] std::vector<std::string> translate_transforms(Settings& settings);
 
+/// For a converter that does not write our bytes. One that is unknown may have hidden data.
+void remark_on_converter(Settings& settings, const std::string& key, std::string_view converter,
+                         std::string_view ours);
+
 /// The rest of what Kafka Connect reads for any connector: errors, producer and new topics.
 void translate_runtime(Settings& settings, Draft& draft);
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "config/spelling.h"
 #include "import/connectors.h"
 
 namespace leafcutter::importing {
@@ -22,6 +23,10 @@ void translate_list(Settings& settings, const std::string& key, NamePart part, b
   }
 }
 
+Namespace lowered(const Namespace& name) {
+  return {ascii_lower(name.database), ascii_lower(name.collection)};
+}
+
 /// Each item is database.collection.path, with `*` in the first two.
 void translate_excluded_fields(Settings& settings, Draft& draft) {
   const std::string key = "field.exclude.list";
@@ -29,8 +34,13 @@ void translate_excluded_fields(Settings& settings, Draft& draft) {
     const Namespace outer = Namespace::parse(item);
     const auto [collection, path] = Namespace::parse(outer.collection);
     if (path.empty()) settings.refuse(key, "has an item that is not database.collection.field");
-    const auto patterns = intersect(draft.collections, {{outer.database, collection}});
-    if (!patterns) {
+    const Namespace named{outer.database, collection};
+    // Debezium ignores case here.
+    const bool depends_on_case = std::ranges::any_of(draft.collections, [&](const Namespace& each) {
+      return overlap(each, named) != overlap(lowered(each), lowered(named));
+    });
+    const auto patterns = intersect(draft.collections, {named});
+    if (!patterns || depends_on_case) {
       settings.remark(Fate::untranslated, key, "name its fields under exclude");
       continue;
     }
@@ -70,10 +80,9 @@ void translate_converters(Settings& settings) {
     if (converter.empty()) {
       settings.remark(Fate::differs, key,
                       "it was not set; the worker's must be JsonConverter without schemas");
-    } else if (!converter.ends_with("JsonConverter") ||
+    } else if (converter != "org.apache.kafka.connect.json.JsonConverter" ||
                settings.flag(key + ".schemas.enable", true)) {
-      settings.remark(Fate::other_bytes, key,
-                      "messages are what JsonConverter would write without schemas");
+      remark_on_converter(settings, key, converter, "JsonConverter without schemas");
     }
   }
 }

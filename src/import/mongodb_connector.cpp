@@ -85,7 +85,7 @@ void translate_json_form(Settings& settings, Draft& draft) {
   } else if (formatter == package + "SimplifiedJson") {
     draft.json = "simplified";
   } else if (!formatter.empty() && formatter != package + "DefaultJson") {
-    settings.remark(Fate::other_bytes, "output.json.formatter", "it is not one of the three");
+    settings.remark(Fate::untranslated, "output.json.formatter", "its code may have hidden data");
   }
 }
 
@@ -168,8 +168,9 @@ void translate_converters(Settings& settings) {
     const std::string converter = settings.text(key);
     if (converter.empty()) {
       settings.remark(Fate::differs, key, "it was not set; the worker's must be StringConverter");
-    } else if (!converter.ends_with("StringConverter")) {
-      settings.remark(Fate::other_bytes, key, "messages are what StringConverter would write");
+    } else if (converter != "StringConverter" &&
+               converter != "org.apache.kafka.connect.storage.StringConverter") {
+      remark_on_converter(settings, key, converter, "StringConverter");
     }
   }
 }

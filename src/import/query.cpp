@@ -137,11 +137,22 @@ bool passes_every(const Node& term, std::string_view operation) {
 }
 
 bool passes_without_fields(const Node& term) {
+  if (is_logical(term) && term.key == "$nor") {
+    return !passes_without_fields(list_node("$or", term.children));
+  }
   if (is_logical(term)) return branches_hold(term, passes_without_fields);
   return std::ranges::all_of(conditions_of(term), [](const Node& condition) {
-    if (condition.key == "$exists") {
-      return !condition.quoted && (condition.text == "false" || condition.text == "0");
+    const std::string& name = condition.key;
+    if (name == "$not") return !passes_without_fields(condition);
+    if (name == "$exists") {
+      return condition.is_null() ||
+             (!condition.quoted && (condition.text == "false" || condition.text == "0"));
     }
+    if (name == "$gte" || name == "$lte") return condition.is_null();
+    if (name == "$all") {
+      return !condition.children.empty() && std::ranges::all_of(condition.children, &Node::is_null);
+    }
+    // No other operator matches a field that is missing.
     const bool names_null = std::ranges::any_of(operands_of(condition), &Node::is_null);
     return names_null ? is_equality(condition) : is_negation(condition);
   });

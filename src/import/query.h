@@ -23,7 +23,7 @@ namespace leafcutter::importing {
 /// True only if every event of that type passes.
 [[nodiscard]] bool passes_every(const Node& term, std::string_view operation);
 
-/// True only if an event passes that has none of the term's paths.
+/// Whether an event passes that has none of the term's paths.
 [[nodiscard]] bool passes_without_fields(const Node& term);
 
 /// The collections that a term on `ns` lets pass.

@@ -148,6 +148,19 @@ std::vector<std::string> translate_transforms(Settings& settings) {
   return extracted;
 }
 
+void remark_on_converter(Settings& settings, const std::string& key, std::string_view converter,
+                         std::string_view ours) {
+  const bool is_known =
+      std::ranges::any_of(Words{"org.apache.kafka.", "io.confluent.connect.", "io.apicurio."},
+                          [&](std::string_view package) { return converter.starts_with(package); });
+  // A schema registry's rules can encrypt fields.
+  if (is_known && settings.take(key + ".rule.*").empty()) {
+    settings.remark(Fate::other_bytes, key, "messages are written as by " + std::string(ours));
+  } else {
+    settings.remark(Fate::untranslated, key, "it may have hidden or encrypted data");
+  }
+}
+
 void translate_runtime(Settings& settings, Draft& draft) {
   translate_errors(settings, draft);
   translate_producer(settings, draft);

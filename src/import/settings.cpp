@@ -19,6 +19,20 @@ std::string trimmed(std::string_view text) {
   return std::string(text.substr(0, text.find_last_not_of(blanks) + 1));
 }
 
+/// Connect replaces `${provider:key}` before the connector reads a setting.
+bool names_provider(std::string_view text) {
+  for (std::size_t at = text.find("${"); at != std::string_view::npos; at = text.find("${", at)) {
+    at = text.find_first_of(":}", at);
+    if (at != std::string_view::npos && text[at] == ':') return text.substr(at).contains('}');
+  }
+  return false;
+}
+
+bool holds_provider(const Node& node) {
+  return names_provider(node.key) || names_provider(node.text) ||
+         std::ranges::any_of(node.children, holds_provider);
+}
+
 }  // namespace
 
 Settings::Settings(const Node& map) {
@@ -83,6 +97,7 @@ Node Settings::json(const std::string& key, Node::Kind kind) {
   Node value = take_value(key);
   if (value.is_null() || (value.is_scalar() && trimmed(value.text).empty())) return {};
   if (value.is_scalar()) value = parse_loose_json(value.text).value_or(Node{});
+  if (holds_provider(value)) refuse(key, "refers to a config provider", "write its value there");
   if (value.kind == kind) return value;
   refuse(key, kind == Node::Kind::list ? "is not a JSON array" : "is not a JSON object",
          "check its brackets and quotes, and write {\"$oid\": ...} for ObjectId(...) and the like");
