@@ -38,6 +38,19 @@ Result<Stores> lock_former(const Config& config, std::int32_t count) {
   return stores;
 }
 
+/// A partition on another machine has another file, and its checkpoints in this one never move.
+Result<std::vector<Store*>> those_in_use(const Config& config, const Stores& former) {
+  std::vector<Store*> all;
+  std::vector<Store*> present;
+  for (const auto& store : former) {
+    all.push_back(store.get());
+    if (config.state.type != StoreType::sqlite) continue;
+    LC_ASSIGN(const std::int32_t noted, load_partition_count(*store));
+    if (noted == std::ssize(former)) present.push_back(store.get());
+  }
+  return present.empty() ? all : present;
+}
+
 Result<Legacy> gather(const Config& config, const Stores& former) {
   Legacy legacy;
   for (const auto& store : former) {
@@ -46,9 +59,10 @@ Result<Legacy> gather(const Config& config, const Stores& former) {
     LC_ASSIGN(auto paused, store->paused_sinks());
     legacy.paused.merge(paused);
   }
+  LC_ASSIGN(const std::vector<Store*> in_use, those_in_use(config, former));
   for (const SinkConfig& sink : config.sinks) {
     std::vector<Checkpoint> saved;
-    for (const auto& store : former) {
+    for (Store* store : in_use) {
       LC_ASSIGN(auto checkpoint, load_checkpoint(*store, sink));
       if (checkpoint) saved.push_back(*std::move(checkpoint));
     }
@@ -88,7 +102,7 @@ Result<> bequeath(const Config& config, const Legacy& legacy, Store& heir) {
 }
 
 /// The number is saved last, so a crash leaves the former partitions as they were.
-Result<> change_count(const Config& config, std::int32_t former_count, Store& whole) {
+Result<> change_count(const Config& config, std::int32_t former_count, Store& whole, Store& turn) {
   const std::int32_t count = config.partition.count;
   LC_ASSIGN(const Stores former, lock_former(config, former_count));
   LC_ASSIGN(Legacy legacy, gather(config, former));
@@ -100,8 +114,11 @@ Result<> change_count(const Config& config, std::int32_t former_count, Store& wh
   }
   for (std::int32_t number = 1; number <= count; ++number) {
     LC_ASSIGN(const auto heir, open_store(config, {number, count}));
+    // Fails if this process was frozen, and another has done the work and is running by now.
+    LC_TRY(turn.try_lock());
     LC_TRY(bequeath(config, legacy, *heir));
   }
+  LC_TRY(turn.try_lock());
   return save_partition_count(whole, count);
 }
 
@@ -122,7 +139,7 @@ Result<> repartition(const Config& config) {
   for (bool is_our_turn = false;;) {
     LC_ASSIGN(const std::int32_t count, load_partition_count(*whole));
     if (count == config.partition.count) return {};
-    if (is_our_turn) return change_count(config, count, *whole);
+    if (is_our_turn) return change_count(config, count, *whole, *turn);
     if (!turn) {
       LC_ASSIGN(turn, open_state(config.state, config.name + "@change"));
     }

@@ -26,14 +26,14 @@ Result<> check_rules(const Wiring& wiring, const Persistence& persist, const Sur
   return {};
 }
 
-Result<> check_sink(const Wiring& wiring, const Persistence& persist, const Survey& found,
+Result<> check_sink(const Wiring& wiring, const Persistence& persist, const Deployment& deployment,
                     std::size_t index) {
   const SinkConfig& settings = wiring.config.sinks[index];
   // The leader has locked the file.
   if (std::holds_alternative<JsonLinesSinkConfig>(settings.type)) return {};
   const std::string subject = subject_of(settings);
   LC_ASSIGN(const auto sink, persist(subject, [&] { return wiring.open_sink(index); }));
-  const Owner owner = owner_of(wiring.config, found.deployment);
+  const Owner owner = owner_of(wiring.config, deployment);
   LC_ASSIGN(const SinkFacts facts, persist(subject, [&] { return sink->connect(owner); }));
   if (facts.fenced || settings.role != Role::mirror) return {};
   return halt("another process is already running " + title_of(wiring.config) +
@@ -55,9 +55,22 @@ Result<> check_readiness(const Config& config, const std::stop_token& stop) {
     LC_TRY(check_rules(wiring, persist, found, sink));
   }
   for (std::size_t sink = 0; sink < config.sinks.size() && !stop.stop_requested(); ++sink) {
-    LC_TRY(check_sink(wiring, persist, found, sink));
+    LC_TRY(check_sink(wiring, persist, found.deployment, sink));
   }
   if (!stop.stop_requested()) log::info("ready to take over");
+  return {};
+}
+
+/// For when the lease comes before the checks are through. A sink that is down holds up no other.
+Result<> check_fences(const Config& config, Store& store) {
+  ThreadScheduler clock;
+  LC_ASSIGN(const auto source, open_source(config, {clock, std::nullopt}));
+  const Wiring wiring = wire(config, *source, store, clock, std::nullopt);
+  for (std::size_t sink = 0; sink < config.sinks.size(); ++sink) {
+    if (!std::holds_alternative<MongoSinkConfig>(config.sinks[sink].type)) continue;
+    const Result<> checked = check_sink(wiring, {clock, Duration::zero()}, {}, sink);
+    if (!checked && checked.error().remedy != Remedy::retry) return Failure(checked.error());
+  }
   return {};
 }
 
@@ -79,6 +92,7 @@ Result<> stand_by(const Config& config, Store& store) {
     LC_ASSIGN(is_ours, persist(store_subject, [&] { return store.try_lock(); }));
   }
   checking.request_stop();
+  if (verdict.valid()) LC_TRY(check_fences(config, store));
   log::info("taking over");
   return {};
 }
