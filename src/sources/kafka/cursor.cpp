@@ -149,7 +149,8 @@ Result<> KafkaCursor::check_answers() {
   if (parts_.empty()) return {};
   const std::string action = "read topic " + parts_.begin()->first.topic;
   LC_TRY(reader_->client().check_welcome(action));
-  if (!silent_since_) silent_since_ = kafka::now();
+  const bool was_frozen = kafka::now() > read_until_ + longest_absence;
+  if (!silent_since_ || was_frozen) silent_since_ = kafka::now();
   if (kafka::now() < *silent_since_ + longest_silence) return {};
   is_started_ = false;
   return reader_->client().fail(RD_KAFKA_RESP_ERR__TIMED_OUT, action);
