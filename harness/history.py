@@ -63,15 +63,27 @@ class History:
                     self._changes += changes
                     self._end = until
 
-    def assert_logged(self, events: Iterable[Document], images: bool = False) -> int:
-        """The log holds each change that was read once, and in order. Returns their number."""
+    @property
+    def count(self) -> int:
+        return len(self._changes)
+
+    def assert_logged(
+        self, events: Iterable[Document], images: bool = False, by_key: bool = False
+    ) -> int:
+        """The log holds each change that was read once, and in order. Returns their number.
+
+        With `by_key`, only the changes of one document need be in order.
+        """
         logged = [
             change
             for change in map(_change_in_log, filter(_is_the_servers, events))
             if change.collection in self._rules and self._start < change.time <= self._end
         ]
+        changes = self._changes
+        if by_key:
+            changes, logged = (sorted(each, key=_document_of) for each in (changes, logged))
         compared = slice(None if images else -1)
-        for at, (expected, found) in enumerate(zip_longest(self._changes, logged, fillvalue=())):
+        for at, (expected, found) in enumerate(zip_longest(changes, logged, fillvalue=())):
             if expected[compared] != found[compared]:
                 raise AssertionError(
                     f"the log has {len(logged)} changes and the source {len(self._changes)}; "
@@ -89,6 +101,10 @@ class History:
         ]
         key = event["documentKey"]["_id"]
         return _Change(event["clusterTime"], name, key, event["operationType"], json.dumps(images))
+
+
+def _document_of(change: _Change) -> tuple[str, str]:
+    return change.collection, repr(change.key)
 
 
 def _is_the_servers(event: Document) -> bool:

@@ -18,6 +18,8 @@ add_tests(unit_tests unit leafcutter_adapters)
 target_compile_options(unit_tests PRIVATE -O0)
 add_tests(simulation_tests simulation leafcutter_core)
 
-# Needs a server, so the system tests run it.
+# These need a server, so the system tests run them.
 add_test_program(store_tests stores leafcutter_adapters)
 target_compile_options(store_tests PRIVATE -O0)
+add_test_program(topic_tests topics leafcutter_adapters)
+target_compile_options(topic_tests PRIVATE -O0)

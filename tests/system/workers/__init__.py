@@ -1,0 +1,1 @@
+"""Workers, which feed sinks from Kafka."""
