@@ -22,6 +22,7 @@ from bench import (
     sharing,
     standby,
     stream,
+    workers,
 )
 from bench.report import Verdicts, progress
 from bench.testbed import Size
@@ -48,6 +49,7 @@ SEARCH_SCENARIOS = {
     "search-hot": search.hot,
     "four": sharing.four,
     "down": outage.down,
+    "workers": workers.workers,
 }
 NAMES = [*SCENARIOS, *SEARCH_SCENARIOS]
 
