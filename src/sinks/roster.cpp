@@ -3,15 +3,28 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "bson/builder.h"
 
 namespace leafcutter {
+namespace {
+
+/// In the order of Tenancy.
+constexpr std::array<std::string_view, 3> tenancy_names{"vacant", "ours", "adopted"};
+
+Tenancy tenancy_named(std::string_view name) {
+  if (name == "vacant") return Tenancy::vacant;
+  return name == "adopted" ? Tenancy::adopted : Tenancy::ours;
+}
+
+}  // namespace
 
 Roster Roster::read(bson::Value stored) {
   Roster roster;
   roster.scheme_ = stored["scheme"].as_string();
-  roster.began_empty_ = stored["began_empty"].as_integer() != 0;
+  roster.first_found_ = tenancy_named(stored["first_found"].as_string());
   roster.floor_ = static_cast<std::uint64_t>(stored["floor"].as_integer());
   for (const auto& [place, each, bytes] : stored["holders"].as_document()) {
     Entry entry{.holding = {std::string(each["holder"].as_string()),
@@ -27,7 +40,8 @@ Roster Roster::read(bson::Value stored) {
 
 bson::OwnedDocument Roster::stored() const {
   bson::Builder out;
-  out.text("scheme", scheme_).boolean("began_empty", began_empty_);
+  out.text("scheme", scheme_)
+      .text("first_found", tenancy_names.at(std::to_underlying(first_found_)));
   out.int64("floor", static_cast<std::int64_t>(floor_)).open_array("holders");
   for (const auto& [holding, setup, parts] : entries_) {
     out.open("").text("holder", holding.holder);
@@ -69,8 +83,8 @@ TargetState Roster::state(Tenancy found, const Share& share) const {
   }
   const auto [lowest, highest] = std::ranges::minmax(state.part_epochs);
   state.epoch = lowest;
-  if (found == Tenancy::ours && began_empty_ && share.scheme == scheme_ && highest == 0) {
-    state.tenancy = Tenancy::vacant;
+  if (found == Tenancy::ours && share.scheme == scheme_ && highest == 0) {
+    state.tenancy = first_found_;
   }
   return state;
 }
@@ -93,7 +107,7 @@ Result<std::vector<Holding>> Roster::claim(Tenancy found, const Holding& claiman
   }
   if (found != Tenancy::ours || share.scheme != scheme_) {
     floor_ = found == Tenancy::ours ? highest_epoch(share) : 0;
-    began_empty_ = found == Tenancy::vacant;
+    first_found_ = found;
     scheme_ = share.scheme;
     entries_.clear();
   }

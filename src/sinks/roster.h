@@ -57,8 +57,8 @@ class Roster {
   [[nodiscard]] std::uint64_t highest_epoch(const Share& share) const;
 
   std::string scheme_;
-  bool began_empty_ = false;  ///< Under this scheme.
-  std::uint64_t floor_ = 0;   ///< The highest epoch of earlier schemes.
+  Tenancy first_found_ = Tenancy::ours;  ///< By this scheme. It holds for each part until claimed.
+  std::uint64_t floor_ = 0;              ///< The highest epoch of earlier schemes.
   std::vector<Entry> entries_;
 };
 

@@ -182,13 +182,15 @@ TEST_F(Shares, ProcessesThatRaceToAdoptATargetEachResyncTheirPart) {
   target.pipeline += "other";
   target.config.adopt = true;
   race(3, [&](int number) {
-    Holder each = partition(number, 3);
-    EXPECT_NE(each.found.tenancy, Tenancy::vacant);
+    Holder each = partition(number, 4);
+    EXPECT_EQ(each.found.tenancy, Tenancy::adopted);
     EXPECT_EQ(each.found.epoch, 0);
     must(each.claim(1 + number));
     must(each.put({std::to_string(number)}, 2));
   });
   EXPECT_EQ(contents(), (Contents{{"1", 2}, {"2", 2}, {"3", 2}}));
+  EXPECT_EQ(partition(3, 4).found.tenancy, Tenancy::ours);
+  EXPECT_EQ(partition(4, 4).found.tenancy, Tenancy::adopted);
 }
 
 TEST_F(SharesWithCheckpoints, EachPartitionHasItsOwn) {
