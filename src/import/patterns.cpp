@@ -10,7 +10,7 @@ namespace leafcutter::importing {
 namespace {
 
 constexpr std::size_t most_patterns = 4096;
-constexpr std::size_t longest_regex = 16 * 1024;
+constexpr std::size_t longest_regex = 16'384;
 constexpr int deepest_group = 8;
 
 using Globs = std::vector<std::string>;
@@ -118,8 +118,8 @@ std::optional<Patterns> patterns_of_regex(std::string_view regex, NamePart part,
   Patterns patterns;
   const std::string open_end = is_anchored ? "" : "*";
   for (std::string& glob : *globs) {
-    glob = glob.starts_with('^') ? glob.substr(1) : open_end + glob;
-    glob = glob.ends_with('$') ? glob.substr(0, glob.size() - 1) : glob + open_end;
+    glob.starts_with('^') ? glob.erase(0, 1) : glob.insert(0, open_end);
+    glob.ends_with('$') ? glob.erase(glob.size() - 1) : glob.append(open_end);
     while (glob.contains("**")) glob.erase(glob.find("**"), 1);
     // The regular expression shop.* runs on into the name of the collection.
     const bool ends_in_database = !is_anchored || glob.find('*') == glob.size() - 1;

@@ -114,7 +114,7 @@ void translate_topic_names(Settings& settings, Draft& draft) {
   for (const Namespace& pattern : draft.collections) {
     const std::optional<std::string> name = name_for(pattern, rules);
     is_expressible &= name.has_value();
-    const std::string target = prefix + name.value_or("") + suffix;
+    const std::string target = name.value_or("").insert(0, prefix).append(suffix);
     auto topics = std::ranges::find(draft.topics, target, &Topics::target);
     if (topics == draft.topics.end()) topics = draft.topics.insert(topics, {target});
     topics->collections.push_back(pattern);

@@ -9,7 +9,6 @@ from typing import Any
 import pytest
 import yaml
 from bson import ObjectId
-from support.kinds.topics import shared_kafka
 
 from harness.leafcutter import Leafcutter
 from support.importing import (
@@ -23,6 +22,7 @@ from support.importing import (
     pipeline,
     run_import,
 )
+from support.kinds.topics import shared_kafka
 
 SECRET = "hunter2-secret"
 SHOP = {**CONNECTOR, "connection.uri": f"mongodb://app:{SECRET}@db", "database": "shop"}
