@@ -15,6 +15,7 @@ from pathlib import Path
 from random import Random
 
 from chaos.faults import Fault
+from chaos.kafka_faults import kafka_faults
 from chaos.mirror import Mirror
 from chaos.outages import run_outages
 from chaos.phases import PHASES, Stage
@@ -55,7 +56,7 @@ def deal(opening: list[Fault], faults: list[Fault], random: Random) -> Iterator[
 
 def run_phase(stage: Stage, seed: int, seconds: float, limit: float, tally: Tally) -> None:
     mirror, own_faults = stage
-    on_sinks = sink_faults(mirror)
+    on_sinks = sink_faults(mirror) + kafka_faults(mirror)
     new_on_sinks = [fault for fault in on_sinks if fault.name not in tally.faults]
     opening = [fault for fault in own_faults + new_on_sinks if not fault.is_slow]
     random = Random(seed)
@@ -80,6 +81,7 @@ def run_phase(stage: Stage, seed: int, seconds: float, limit: float, tally: Tall
             if is_last:
                 break
     mirror.terminate()
+    mirror.workers.terminate()
     mirror.search_for_secrets()
     tally.add(mirror)
 
@@ -157,7 +159,7 @@ def main() -> int:
     print(
         f"Passed with seed {arguments.seed} in {(time.monotonic() - started_at) / 60:.1f} minutes: "
         f"every sink equalled the source at all {tally.comparisons} comparisons, "
-        f"both logs held {tally.logged_changes:,} changes in the source's order, "
+        f"the logs held {tally.logged_changes:,} changes in the source's order, "
         "and no planted secret or password is in a sink, the state or a log."
     )
     return 0

@@ -39,6 +39,12 @@ class Log(Sink):
         )
 
 
+def assert_none_repeated(events: list[Document]) -> None:
+    counts = Counter(event["_id"]["_data"] for event in events)
+    if repeated := [key for key, count in counts.items() if count > 1]:
+        raise AssertionError(f"{len(repeated)} events are repeated, such as {repeated[0]}")
+
+
 @contextmanager
 def paused(leafcutter: Leafcutter, sink: Sink) -> Iterator[None]:
     leafcutter.command("pause", sink.name).expect(0)
@@ -82,9 +88,7 @@ class AuditFile(Log):
 
     def check(self, history: History) -> int:
         events = self.events()
-        counts = Counter(event["_id"]["_data"] for event in events)
-        if repeated := [key for key, count in counts.items() if count > 1]:
-            raise AssertionError(f"{len(repeated)} lines are repeated, such as {repeated[0]}")
+        assert_none_repeated(events)
         return history.assert_logged(events, images=True)
 
     def stopped(self) -> AbstractContextManager[None]:

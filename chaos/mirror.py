@@ -1,6 +1,7 @@
 """The pipeline under test: Leafcutter, the writes that it must carry, and the checks on both."""
 
 import re
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,10 +12,13 @@ from pymongo.errors import PyMongoError
 from chaos.logs import AuditFile, Log, Webhook
 from chaos.shop import COLLECTIONS, MEMORY, Shop, persist, rules_of
 from chaos.sinks import Cache, Mongo, Search, Sink, Sqlite, running_cache
+from chaos.supervision import PATIENCE_SECONDS, check_alive, terminate
+from chaos.topics import Topics, running_topics
+from chaos.workers import USUAL_COUNT, Workers
 from harness.copies import Copy
 from harness.deployment import Deployment
 from harness.history import History
-from harness.leafcutter import RESYNC_BEGUN, STARTED, Leafcutter
+from harness.leafcutter import RESYNC_BEGUN, Leafcutter
 from harness.leaks import collections_holding, files_holding
 from harness.opensearch import OpenSearch
 from harness.oracle import expected_documents, wait_until_equal
@@ -23,22 +27,25 @@ from harness.receiver import Receiver
 from harness.traffic import HASH_KEY, SECRET
 from harness.waiting import wait_for
 
-PATIENCE_SECONDS = 120
-
 
 class Mirror:
-    """One process that feeds a sink of every type. It reaches the source by `source_uri`."""
+    """One process that feeds a sink of every type, and the workers behind its Kafka sink.
+
+    It reaches the source by `source_uri`.
+    """
 
     def __init__(
         self,
         leafcutter: Leafcutter,
         shop: Shop,
         source_uri: str,
-        servers: tuple[Mongo, Search, Cache, Webhook],
+        servers: tuple[Mongo, Search, Cache, Webhook, Topics],
+        workers: Workers,
     ) -> None:
         self.leafcutter = leafcutter
         self.shop = shop
-        self.mongo, self.search, self.cache, self.webhook = servers
+        self.mongo, self.search, self.cache, self.webhook, self.topics = servers
+        self.workers = workers
         self.sqlite = Sqlite(leafcutter.folder / "copy.db")
         self.audit = AuditFile(leafcutter)
         self.sinks: list[Sink] = [*servers, self.sqlite, self.audit]
@@ -75,19 +82,11 @@ class Mirror:
         self.process.kill()
 
     def terminate(self) -> None:
-        self.process.wait_for_log(STARTED, PATIENCE_SECONDS)
-        self.check_alive()
-        if status := self.process.terminate():
-            raise AssertionError(f"exit status {status} after SIGTERM:\n{self.process.log}")
+        terminate(self.process)
 
     def check_alive(self) -> None:
-        if not self.process.running:
-            raise AssertionError(
-                f"Leafcutter exited by itself, with {self.process.status}:\n{self.process.log}"
-            )
-        # The next start would hide both.
-        if re.search(r"sink \S+( has stopped|: parked)", log := self.process.log):
-            raise AssertionError(f"a sink has halted, or refused a document:\n{log}")
+        check_alive(self.process)
+        self.workers.check_alive()
 
     def allow_resync(self, sink: str = r"\S+", cause: str = "") -> None:
         self._resync_causes.append(f"sink {sink}: {RESYNC_BEGUN} .*{cause}")
@@ -133,13 +132,13 @@ class Mirror:
         for secret in self.secrets:
             places = [
                 *files_holding(secret, self.leafcutter.folder),
-                *(sink.name for sink in self.sinks if sink.holds(secret)),
+                *(sink.name for sink in self._all() if sink.holds(secret)),
             ]
             if places:
                 raise AssertionError(f'"{secret}" is in {", ".join(map(str, places))}')
 
-    def _all(self, but: Sink | None) -> list[Sink]:
-        return [sink for sink in self.sinks if sink is not but]
+    def _all(self, but: Sink | None = None) -> list[Sink]:
+        return [sink for sink in (*self.sinks, self.workers) if but not in (sink, *sink.needs)]
 
     def _wait_for_beacon(self, sink: Sink, key: int) -> None:
         def arrived() -> bool:
@@ -162,6 +161,9 @@ class Mirror:
             is_called_for = any(re.search(cause, line) for cause in self._resync_causes)
             if RESYNC_BEGUN in line and not is_called_for:
                 raise AssertionError(f"a resync without cause: {line}")
+        for line in self.workers.leafcutter.logs.splitlines():
+            if RESYNC_BEGUN in line:
+                raise AssertionError(f"a worker's resync without cause: {line}")
 
 
 @contextmanager
@@ -173,13 +175,19 @@ def running_mirror(
         running_cache(folder / "redis") as cache,
         ByteProxy(search) as search_proxy,
         Receiver() as receiver,
+        tempfile.TemporaryDirectory(prefix="leafcutter-kafka-") as broker_folder,
+        running_topics(Path(broker_folder)) as topics,
         Leafcutter(folder) as leafcutter,
+        Leafcutter(folder / "workers") as workers_program,
     ):
         shop = Shop(source, seed)
-        servers = mongo, Search(search, search_proxy), cache, Webhook(receiver)
-        mirror = Mirror(leafcutter, shop, source_uri, servers)
+        indexes = Search(search, search_proxy)
+        servers = mongo, indexes, cache, Webhook(receiver), topics
+        workers = Workers(workers_program, topics, indexes)
+        mirror = Mirror(leafcutter, shop, source_uri, servers, workers)
         mirror.secrets += [source.login[1]] if source.login else []
         shop.populate()
         with shop.writer:
             mirror.start()
+            workers.add(USUAL_COUNT)
             yield mirror

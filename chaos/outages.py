@@ -75,9 +75,10 @@ def run_outages(folder: Path, seed: int, search: OpenSearch, seconds: float) -> 
     ):
         mirror.compare()
         print(_HEADINGS, flush=True)
-        for sink in mirror.sinks:
+        for sink in [*mirror.sinks, mirror.workers]:
             print(_outage(mirror, sink, seconds, random), flush=True)
         print()
         mirror.terminate()
+        mirror.workers.terminate()
         mirror.search_for_secrets()
     return mirror

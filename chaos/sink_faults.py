@@ -8,7 +8,8 @@ from chaos import faults
 from chaos.faults import Fault
 from chaos.logs import paused
 from chaos.mirror import Mirror
-from chaos.sinks import Cache, Search, Sink
+from chaos.sinks import Sink
+from harness.proxy import Proxy
 from harness.receiver import Answer, Request
 
 
@@ -72,18 +73,18 @@ def rotate(mirror: Mirror, by_copying: bool, random: Random) -> None:
         mirror.start()
 
 
-def _on_connections(name: str, sink: Search | Cache) -> list[Fault]:
+def on_connections(name: str, proxy: Proxy) -> list[Fault]:
     return [
-        Fault(f"{name} connections cut", 3, partial(faults.cut, sink.proxy)),
-        Fault(f"{name} connections stalled", 3, partial(faults.stall, sink.proxy)),
-        Fault(f"{name} replies lost", 3, partial(faults.lose_replies, sink.proxy)),
+        Fault(f"{name} connections cut", 3, partial(faults.cut, proxy)),
+        Fault(f"{name} connections stalled", 3, partial(faults.stall, proxy)),
+        Fault(f"{name} replies lost", 3, partial(faults.lose_replies, proxy)),
     ]
 
 
 def sink_faults(mirror: Mirror) -> list[Fault]:
     return [
-        *_on_connections("OpenSearch", mirror.search),
-        *_on_connections("Redis", mirror.cache),
+        *on_connections("OpenSearch", mirror.search.proxy),
+        *on_connections("Redis", mirror.cache.proxy),
         Fault("OpenSearch down", 2, partial(stop, mirror, mirror.search), is_slow=True),
         Fault("Redis down", 2, partial(stop, mirror, mirror.cache)),
         Fault("Redis back at an old snapshot", 3, partial(restore_old_snapshot, mirror)),

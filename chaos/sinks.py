@@ -25,6 +25,7 @@ TIMEOUT_MS = 2000
 class Sink(ABC):
     name: str
     collections = tuple(COLLECTIONS)
+    needs: tuple["Sink", ...] = ()  # It gets nothing while one of these is stopped.
 
     def __init__(self, settings: Document, password: str | None = None, **environment: str) -> None:
         self.settings = settings
@@ -96,30 +97,31 @@ class Sqlite(Sink):
 class Search(Sink):
     name = "opensearch"
 
-    def __init__(self, server: OpenSearch, proxy: ByteProxy) -> None:
-        url = f"http://{proxy.address}"
-        super().__init__({"type": "elasticsearch", "url": url, "timeout": f"{TIMEOUT_MS}ms"})
+    def __init__(self, server: OpenSearch, proxy: ByteProxy, prefix: str = "shop") -> None:
+        access = {"url": f"http://{proxy.address}", "timeout": f"{TIMEOUT_MS}ms"}
+        super().__init__({"type": "elasticsearch", "target": prefix + ".{collection}"} | access)
         self.proxy = proxy
-        self._server = server
-        server.drop("shop.*")
+        self.server = server
+        self._prefix = prefix
+        server.drop(f"{prefix}.*")
 
     def copy(self, collection: str) -> SearchCopy:
-        return SearchCopy(self._server, f"shop.{collection}")
+        return SearchCopy(self.server, f"{self._prefix}.{collection}")
 
     def has_beacon(self, key: int) -> bool:
         # Unlike a search, this needs no refresh.
-        found = self._server.call("POST", f"/shop.{BEACONS}/_mget", {"ids": [str(key)]})
+        found = self.server.call("POST", f"/{self._prefix}.{BEACONS}/_mget", {"ids": [str(key)]})
         return bool(found["docs"][0].get("found"))
 
     def holds(self, text: str) -> bool:
         contents = [self.copy(name).sources() for name in self.collections]
-        return text in json.dumps([contents, self._server.indexes("shop.*")])
+        return text in json.dumps([contents, self.server.indexes(f"{self._prefix}.*")])
 
     @contextmanager
     def stopped(self) -> Iterator[None]:
-        self._server.kill()
+        self.server.kill()
         yield
-        self._server.restart()
+        self.server.restart()
 
 
 class Cache(Sink):
