@@ -21,6 +21,7 @@ constexpr std::int32_t format_version = 1;
 constexpr std::array<std::string_view, 3> format_names{"event", "document", "debezium"};
 constexpr std::array<std::string_view, 5> json_names{"plain", "relaxed", "canonical", "legacy",
                                                      "simplified"};
+constexpr std::array<std::string_view, 3> tenancy_names{"vacant", "ours", "adopted"};
 constexpr std::array<std::string_view, 2> key_names{"document_key", "id"};
 constexpr std::array<std::string_view, 3> images_names{"none", "where_recorded", "required"};
 
@@ -131,7 +132,7 @@ MarkRow row_of(const StoredClaim& claim) {
       .text("scheme", claim.scheme)
       .int64("epoch", static_cast<std::int64_t>(claim.epoch))
       .text("holder", claim.holder)
-      .boolean("was_vacant", claim.was_vacant)
+      .text("began", tenancy_names.at(std::to_underlying(claim.began)))
       .open_array("parts");
   for (const std::int32_t part : claim.parts) fields.int32("", part);
   // With the epoch in its key, a late claim cannot replace a newer one.
@@ -200,8 +201,8 @@ Result<std::vector<StoredClaim>> Marks::claims(const std::string& mark_key) cons
                     .topic_id = text(fields["topic_id"]),
                     .scheme = text(fields["scheme"]),
                     .epoch = static_cast<std::uint64_t>(fields["epoch"].as_integer()),
-                    .holder = text(fields["holder"]),
-                    .was_vacant = fields["was_vacant"].as_integer() != 0});
+                    .holder = text(fields["holder"])});
+    read_choice(fields["began"], tenancy_names, claim.began);
     for (const bson::Element& part : fields["parts"].as_document()) {
       claim.parts.push_back(static_cast<std::int32_t>(part.value.as_integer()));
     }

@@ -35,7 +35,7 @@ struct StoredClaim {
   std::vector<std::int32_t> parts;
   std::uint64_t epoch = 0;
   std::string holder;
-  bool was_vacant = false;  ///< When its scheme first claimed it.
+  Tenancy began = Tenancy::ours;  ///< What the topic was when its scheme first claimed it.
 };
 
 /// A row to write to the marks topic.

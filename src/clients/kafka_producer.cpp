@@ -94,6 +94,7 @@ Result<> Producer::send(rd_kafka_topic_t* topic, std::int32_t partition, const O
       rd_kafka_headers_new(record.headers.size()));
   for (const auto& [name, value] : record.headers) {
     if (value.empty()) continue;
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the sizes go with them.
     rd_kafka_header_add(headers.get(), name.data(), std::ssize(name), value.data(),
                         std::ssize(value));
   }

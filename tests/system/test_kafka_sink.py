@@ -199,6 +199,25 @@ def test_adopting_a_connectors_topic_keeps_its_keys_and_buries_what_is_gone(mirr
     mirror.assert_equal("users")
 
 
+def test_a_pipeline_whose_topic_is_adopted_does_not_take_it_back(
+    mirror, db, sink, source, tmp_path
+):
+    db.users.insert_one({"_id": 1})
+    mirror.set_up(sink={"adopt": True})
+    worker = mirror.start()
+    mirror.wait_until_equal("users")
+    with Mirror(tmp_path / "rival", source.uri(), db, sink) as rival:
+        rival.set_up(sink={"adopt": True}, name="rival")
+        rival.run_once()
+
+    def has_stopped():
+        db.users.update_one({"_id": 1}, {"$inc": {"n": 1}})
+        return not worker.running
+
+    wait_for(has_stopped, "the first pipeline to stop")
+    assert 'pipeline "rival" has adopted' in worker.log
+
+
 def test_what_a_newer_version_has_stored_is_refused(mirror, db, sink):
     db.users.insert_one({"_id": 1})
     mirror.run_once()

@@ -97,10 +97,12 @@ TEST(KafkaClaims, APartHasNoEpochFromBeforeAnotherSchemeOrAnotherTopic) {
   EXPECT_THAT(state_of(Tenancy::ours, claims, share, "new").part_epochs, ElementsAre(0, 0));
 }
 
-TEST(KafkaClaims, ATopicThatANeighbourFoundVacantIsVacantForTheOthers) {
+TEST(KafkaClaims, ATopicIsToAnUnclaimedPartWhatItWasToTheFirst) {
   std::vector claims{claim(5, "of2", {1})};
   EXPECT_EQ(state_of(Tenancy::ours, claims, {"of2", {2}}, "id").tenancy, Tenancy::ours);
-  claims[0].was_vacant = true;
+  claims[0].began = Tenancy::adopted;
+  EXPECT_EQ(state_of(Tenancy::ours, claims, {"of2", {2}}, "id").tenancy, Tenancy::adopted);
+  claims[0].began = Tenancy::vacant;
   EXPECT_EQ(state_of(Tenancy::ours, claims, {"of2", {2}}, "id").tenancy, Tenancy::vacant);
   EXPECT_EQ(state_of(Tenancy::ours, claims, {"of2", {1}}, "id").tenancy, Tenancy::ours);
 }

@@ -15,8 +15,7 @@ namespace leafcutter::kafka {
 /// being read. Used by one thread at a time.
 class Book {
  public:
-  explicit Book(const Context& context)
-      : context_(context), table_(context.reader, context.checkpoint_topic()) {}
+  explicit Book(const Context& context) : table_(context.reader, context.checkpoint_topic()) {}
 
   /// What is committed so far. A transaction that is open may yet add to it.
   [[nodiscard]] Result<std::vector<Record>> load();
@@ -27,7 +26,6 @@ class Book {
                               const std::string& writer);
 
  private:
-  const Context& context_;
   Table table_;
   Table::Rows loaded_;
   std::set<std::string> keys_;  ///< All that the topic may hold.

@@ -39,6 +39,12 @@ std::vector<StoredClaim> standing(std::span<const StoredClaim> claims, const std
   return kept;
 }
 
+Tenancy beginning_of(std::span<const StoredClaim> claims) {
+  const auto agrees = [&](const StoredClaim& claim) { return claim.began == claims.front().began; };
+  return !claims.empty() && std::ranges::all_of(claims, agrees) ? claims.front().began
+                                                                : Tenancy::ours;
+}
+
 TargetState state_of(Tenancy tenancy, std::span<const StoredClaim> claims, const Share& share,
                      const std::string& topic_id) {
   TargetState state{.tenancy = tenancy};
@@ -54,10 +60,7 @@ TargetState state_of(Tenancy tenancy, std::span<const StoredClaim> claims, const
     }
   }
   state.epoch = std::ranges::min(state.part_epochs);
-  if (std::ranges::max(state.part_epochs) == 0 && !current.empty() &&
-      std::ranges::all_of(current, &StoredClaim::was_vacant)) {
-    state.tenancy = Tenancy::vacant;
-  }
+  if (std::ranges::max(state.part_epochs) == 0) state.tenancy = beginning_of(current);
   return state;
 }
 

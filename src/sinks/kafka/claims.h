@@ -23,6 +23,9 @@ namespace leafcutter::kafka {
                                                 const std::string& scheme,
                                                 const std::string& topic_id);
 
+/// What the topic was when the scheme of these standing claims began.
+[[nodiscard]] Tenancy beginning_of(std::span<const StoredClaim> claims);
+
 /// Completes the state of a topic whose tenancy is known from its marks and its contents.
 [[nodiscard]] TargetState state_of(Tenancy tenancy, std::span<const StoredClaim> claims,
                                    const Share& share, const std::string& topic_id);

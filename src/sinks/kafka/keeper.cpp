@@ -78,15 +78,14 @@ Result<> Keeper::claim(const Route& route) {
   LC_ASSIGN(const Finding finding, examine(context_, marks_, route, topic));
   LC_ASSIGN(const auto before, marks_.claims(finding.mark.key));
   const auto neighbours = standing(before, route.share.scheme, topic.id);
-  const StoredClaim own{.mark_key = finding.mark.key,
-                        .topic_id = topic.id,
-                        .scheme = route.share.scheme,
-                        .parts = route.share.parts,
-                        .epoch = run_.epoch,
-                        .holder = run_.holder,
-                        .was_vacant = finding.tenancy == Tenancy::vacant ||
-                                      (finding.tenancy == Tenancy::ours && !neighbours.empty() &&
-                                       std::ranges::all_of(neighbours, &StoredClaim::was_vacant))};
+  const StoredClaim own{
+      .mark_key = finding.mark.key,
+      .topic_id = topic.id,
+      .scheme = route.share.scheme,
+      .parts = route.share.parts,
+      .epoch = run_.epoch,
+      .holder = run_.holder,
+      .began = finding.tenancy == Tenancy::ours ? beginning_of(neighbours) : finding.tenancy};
   LC_TRY(check_rank(own));
 
   // The claim first, or a neighbour could take the topic for one that has a past.
@@ -142,6 +141,12 @@ Result<> Keeper::review_one(Claimed& claimed, const Description& topic) {
   LC_ASSIGN(const std::vector<StoredMark> found, marks_.of(topic));
   for (const auto& [key, own] : claimed.claims) {
     if (std::ranges::contains(found, key, &StoredMark::key)) continue;
+    // Starting over with `adopt: true` would take it back, and so on for ever.
+    if (!found.empty()) {
+      return halt(fmt::format("sink {} of pipeline \"{}\" has adopted the Kafka topic {}",
+                              found.front().mark.sink, found.front().mark.pipeline, topic.name),
+                  "give one of the two another `target`");
+    }
     return Context::start_over("the Kafka topic " + topic.name + " no longer bears our mark");
   }
   Target& target = claimed.target;

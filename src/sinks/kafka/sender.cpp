@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 namespace leafcutter::kafka {
 namespace {
@@ -25,21 +26,21 @@ Result<> Sender::send(std::span<const Write> writes, std::size_t& next,
                       std::vector<Reject>& rejects) {
   const Instant began = now();
   if (began > reviewed_at_ + between_reviews) LC_TRY(review());
+  LC_TRY(open_outlets(writes));
   const Route* route = nullptr;
   Outlet* outlet = nullptr;
   while (next < writes.size()) {
     const Write& write = writes[next];
-    if (std::exchange(route, write.route) != write.route) {
-      LC_ASSIGN(outlet, outlet_of(route->target));
-    }
+    if (std::exchange(route, write.route) != write.route) outlet = &outlets_.at(route->target);
     LC_ASSIGN(std::optional<Error> refusal, send_one(write, *outlet));
     // The limit may just have been raised for this very document.
     if (refusal && reviewed_at_ < began) {
       LC_TRY(review());
       continue;
     }
+    const bool stops = refusal && context_.sink.on_reject == OnReject::stop;
     if (refusal) rejects.push_back({next, *std::move(refusal)});
-    next = refusal && context_.sink.on_reject == OnReject::stop ? writes.size() : next + 1;
+    next = stops ? writes.size() : next + 1;
   }
   return {};
 }
@@ -69,12 +70,24 @@ Result<> Sender::update(Outlet& outlet, Target target) {
   return {};
 }
 
-Result<Sender::Outlet*> Sender::outlet_of(const std::string& topic) {
-  if (const auto known = outlets_.find(topic); known != outlets_.end()) return &known->second;
-  LC_ASSIGN(std::vector<Target> targets, keeper_.review({topic}));
-  Outlet outlet;
-  LC_TRY(update(outlet, std::move(targets.front())));
-  return &(outlets_[topic] = std::move(outlet));
+/// Before the first record, since the transaction that it opens has only so long to live.
+Result<> Sender::open_outlets(std::span<const Write> writes) {
+  std::set<std::string> unknown;
+  const Route* route = nullptr;
+  for (const Write& write : writes) {
+    if (std::exchange(route, write.route) == write.route) continue;
+    if (!outlets_.contains(route->target)) unknown.insert(route->target);
+  }
+  if (unknown.empty()) return {};
+  LC_ASSIGN(std::vector<Target> targets,
+            keeper_.review(std::vector(unknown.begin(), unknown.end())));
+  for (Target& target : targets) {
+    Outlet outlet;
+    LC_TRY(update(outlet, std::move(target)));
+    std::string name = outlet.target.topic.name;
+    outlets_.emplace(std::move(name), std::move(outlet));
+  }
+  return {};
 }
 
 Result<Sender::Outlet*> Sender::resync_outlet() {

@@ -36,7 +36,7 @@ class Sender {
   };
 
   [[nodiscard]] Result<> update(Outlet& outlet, Target target);
-  [[nodiscard]] Result<Outlet*> outlet_of(const std::string& topic);
+  [[nodiscard]] Result<> open_outlets(std::span<const Write> writes);
   [[nodiscard]] Result<Outlet*> resync_outlet();
   [[nodiscard]] Result<> settle_habit(Outlet& outlet, bson::Value id);
   /// Gives the reason if it rejects the write.
