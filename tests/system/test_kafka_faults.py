@@ -84,6 +84,23 @@ def test_a_lost_reply_to_a_record_or_a_commit_repeats_nothing(mirror, db, sink, 
 
 
 @pytest.mark.sinks("kafka")
+def test_a_transaction_that_expires_is_made_up_for_once(mirror, db, sink, history):
+    mirror.set_up(sink=EVENTS | {"properties": {"transaction.timeout.ms": 2000}})
+    worker = mirror.start()
+    insert_and_count(db, sink, [0])
+    is_record = is_request(PRODUCE)
+    proxy = sink.kafka.proxy
+    proxy.hold_replies(lambda sent: is_record(sent) and b"fullDocument" in sent["bytes"])
+    try:
+        db.users.insert_many({"_id": key} for key in range(1, 10))
+        worker.wait_for_log("starting over")
+    finally:
+        proxy.resume()
+    insert_and_count(db, sink, [10])
+    assert_each_once(history, sink)
+
+
+@pytest.mark.sinks("kafka")
 def test_a_commit_that_arrives_after_the_restart_is_refused(mirror, db, sink, history):
     worker = mirror.start()
     insert_and_count(db, sink, [0])
