@@ -96,7 +96,7 @@ def _drain_slowly(
         # Or the first to join would begin alone.
         fleet.command("pause").expect(0)
         processes = [fleet.spawn("run") for _ in range(count)]
-        ConsumerGroup(kafka, place.name).wait_for_members(count)
+        ConsumerGroup(kafka, place.name, _TOPIC).wait_for_members(count)
         fleet.command("resume").expect(0)
         wait_for(lambda: len(receiver.requests) >= count, "every worker's first request")
         started_at = time.monotonic()

@@ -1,43 +1,36 @@
 """A consumer group of workers, as the broker sees it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from confluent_kafka import (
-    ConsumerGroupState,
-    ConsumerGroupTopicPartitions,
-    KafkaException,
-    TopicPartition,
-)
+from confluent_kafka import Consumer, ConsumerGroupState, KafkaException, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from harness.kafka import Kafka
 from harness.waiting import wait_for
 
 Offsets = dict[tuple[str, int], int]
-
-
-def end_offsets(kafka: Kafka, prefix: str) -> Offsets:
-    """Of the topics whose names start with `prefix`."""
-    wanted: Any = {
-        TopicPartition(topic, number): OffsetSpec.latest()  # type: ignore[no-untyped-call]
-        for topic, count in kafka.topics().items()
-        if topic.startswith(prefix)
-        for number in range(count)
-    }
-    answers = kafka.admin.list_offsets(wanted) if wanted else {}
-    return {(part.topic, part.partition): each.result(60).offset for part, each in answers.items()}
+_PATIENCE_SECONDS = 180
 
 
 @dataclass(frozen=True)
 class ConsumerGroup:
+    """It reads the topics whose names start with `prefix`."""
+
     kafka: Kafka
     name: str
+    prefix: str
+
+    def ends(self) -> Offsets:
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        answers = self.kafka.admin.list_offsets(dict.fromkeys(self._parts(), latest))
+        return {(at.topic, at.partition): end.result(60).offset for at, end in answers.items()}
 
     def offsets(self) -> Offsets:
-        request = [ConsumerGroupTopicPartitions(self.name)]
-        answer = self.kafka.admin.list_consumer_group_offsets(request)[self.name].result(60)
-        return {(part.topic, part.partition): part.offset for part in answer.topic_partitions}
+        """Negative where there is none."""
+        found = self._onlooker.committed(self._parts(), timeout=60)
+        return {(part.topic, part.partition): part.offset for part in found}
 
     def shares(self) -> list[int]:
         """How many partitions each member has. Nothing during a rebalance."""
@@ -46,22 +39,38 @@ class ConsumerGroup:
             return []
         return sorted(len(member.assignment.topic_partitions) for member in group.members)
 
-    def wait_for_members(self, count: int, timeout: float = 120) -> None:
+    def wait_for_members(self, count: int) -> None:
         what = f"group {self.name} to settle with {count} members"
-        wait_for(lambda: len(self.shares()) == count, what, timeout, (KafkaException,))
+        wait_for(lambda: len(self.shares()) == count, what, _PATIENCE_SECONDS, (KafkaException,))
 
-    def wait_until_caught_up(self, prefix: str, timeout: float = 120) -> None:
-        """With the topics whose names start with `prefix`."""
+    def wait_until_caught_up(self) -> None:
+        what = f"group {self.name} to commit all that its topics have"
+        wait_for(lambda: self.ends() == self.offsets(), what, _PATIENCE_SECONDS, (KafkaException,))
+
+    def wait_for_progress(self) -> None:
+        """Until the topics have something that is not committed, and then until that is."""
+
+        def news() -> Offsets | None:
+            return ends if self.offsets() != (ends := self.ends()) else None
+
+        ends = wait_for(news, "new records", _PATIENCE_SECONDS, (KafkaException,))
         wait_for(
-            lambda: end_offsets(self.kafka, prefix).items() <= self.offsets().items(),
-            f"group {self.name} to commit all that its topics have",
-            timeout,
+            lambda: all(offset >= ends[part] for part, offset in self.offsets().items()),
+            f"group {self.name} to commit {ends}",
+            _PATIENCE_SECONDS,
             (KafkaException,),
         )
 
-    def wait_until_past(self, ends: Offsets, timeout: float = 180) -> None:
-        def is_past() -> bool:
-            offsets = self.offsets()
-            return all(offsets.get(part, -1) >= end for part, end in ends.items())
+    def _parts(self) -> list[Any]:
+        return [
+            TopicPartition(topic, number)
+            for topic, count in self.kafka.topics().items()
+            if topic.startswith(self.prefix)
+            for number in range(count)
+        ]
 
-        wait_for(is_past, f"group {self.name} to commit {ends}", timeout, (KafkaException,))
+    @cached_property
+    def _onlooker(self) -> Any:
+        # The admin client crashes if it asks for offsets while the coordinator starts.
+        settings = {"group.id": self.name, "enable.auto.commit": False}
+        return Consumer(self.kafka.client_settings(settings))

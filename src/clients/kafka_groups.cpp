@@ -4,6 +4,12 @@
 
 namespace leafcutter::kafka {
 
+Result<std::unique_ptr<Client>> open_onlooker(KafkaAccess access, const std::string& group) {
+  // Without a group, librdkafka 2.14 crashes if it asks for offsets while the coordinator moves.
+  access.properties["group.id"] = group;
+  return Client::open(RD_KAFKA_CONSUMER, access, {.overrides = {{"enable.auto.commit", "false"}}});
+}
+
 Result<Bookmarks> committed_offsets(const Client& client, const std::string& group,
                                     std::span<const Part> parts) {
   Bookmarks bookmarks;

@@ -230,7 +230,7 @@ class KafkaGroup final : public Group {
 }  // namespace
 
 Result<std::unique_ptr<Group>> open_group(const KafkaAccess& access, const std::string& name) {
-  LC_ASSIGN(auto admin, kafka::Client::open(RD_KAFKA_CONSUMER, access));
+  LC_ASSIGN(auto admin, kafka::open_onlooker(access, name));
   return std::make_unique<KafkaGroup>(access, name, std::move(admin));
 }
 

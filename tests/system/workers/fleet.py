@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from confluent_kafka import KafkaException
 from pymongo.database import Database
 
-from harness.consumer_group import ConsumerGroup, end_offsets
+from harness.consumer_group import ConsumerGroup
 from harness.kafka import Kafka
 from harness.leafcutter import STARTED, Leafcutter
 from harness.naive_rules import Rules
@@ -36,7 +35,7 @@ class Fleet(Mirror):
         self, folder: Path, source_uri: str, db: Database[Document], sink: Sink, kafka: Kafka
     ) -> None:
         self.kafka = kafka
-        self.group = ConsumerGroup(kafka, db.name)
+        self.group = ConsumerGroup(kafka, db.name, f"{db.name}.")
         super().__init__(folder, source_uri, db, sink)
         self.capture = self._cleanup.enter_context(
             Leafcutter(folder / "capture", environment=self.environment)
@@ -110,20 +109,6 @@ class Fleet(Mirror):
         self.group.wait_for_members(count)
         return workers
 
-    def wait_until_committed(self) -> None:
-        self.group.wait_until_caught_up(self.topic(""))
-
-    def wait_for_progress(self) -> None:
-        """Until the workers have committed all that the topics have now, and that is news."""
-        before = self.group.offsets()
-        ends = wait_for(
-            lambda: (now := end_offsets(self.kafka, self.topic(""))) != before and now,
-            "the capture to write",
-            180,
-            (KafkaException,),
-        )
-        self.group.wait_until_past(ends)
-
     def wait_until_following(self, count: int) -> None:
         """Until so many of the processes that are running have begun."""
         wait_for(
@@ -133,7 +118,7 @@ class Fleet(Mirror):
 
     def group_of(self, sink: str) -> ConsumerGroup:
         """For a sink other than the first."""
-        return ConsumerGroup(self.kafka, f"{self.group.name}.{sink}")
+        return ConsumerGroup(self.kafka, f"{self.group.name}.{sink}", self.group.prefix)
 
     def parked(self) -> list[Document]:
         return self.command("rejects", "list", "--json").expect(0).json()

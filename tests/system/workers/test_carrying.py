@@ -142,19 +142,19 @@ def test_offsets_stay_while_their_sink_is_down_and_another_sink_goes_on(fleet, d
     fill(db.users)
     fleet.capture.run_once()
     worker = fleet.start()
-    fleet.wait_until_committed()
+    fleet.group.wait_until_caught_up()
     before = fleet.group.offsets()
 
     with sink.stalled():
         db.users.update_many({}, {"$inc": {"n": 1}})
         fleet.capture.run_once()
         oracle.wait_until_equal(db.users, second.copy("users"), worker=worker)
-        fleet.group_of("second").wait_until_caught_up(fleet.topic(""))
+        fleet.group_of("second").wait_until_caught_up()
         moved = {part for part, offset in fleet.group.offsets().items() if offset != before[part]}
         assert not moved
 
     fleet.wait_until_equal("users")
-    fleet.wait_until_committed()
+    fleet.group.wait_until_caught_up()
 
 
 @pytest.mark.sinks("sqlite")

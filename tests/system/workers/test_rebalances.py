@@ -26,14 +26,14 @@ def test_the_copy_converges_while_workers_come_and_go_and_the_broker_restarts(fl
     with writer:
         killed, stopped, lasting = fleet.start_several(3)
         assert fleet.group.shares() == [2 * PARTITIONS // 3] * 3
-        fleet.wait_for_progress()
+        fleet.group.wait_for_progress()
         killed.kill()
         second = fleet.spawn("run")
-        fleet.wait_for_progress()
+        fleet.group.wait_for_progress()
         assert stopped.terminate() == 0
         third = fleet.spawn("run")
         kafka.restart()
-        fleet.wait_for_progress()
+        fleet.group.wait_for_progress()
 
     fleet.worker = lasting
     fleet.wait_until_equal("users", "orders", timeout=180)
@@ -51,7 +51,7 @@ def test_a_frozen_worker_changes_nothing_once_its_partitions_are_anothers(fleet,
     fill(db.users, range(30))
     fleet.capture.run_once()
     frozen = fleet.start()
-    fleet.wait_until_committed()
+    fleet.group.wait_until_caught_up()
     with sink.stalled():
         db.users.update_many({}, {"$set": {"version": "old"}})
         fleet.capture.run_once()
@@ -62,7 +62,7 @@ def test_a_frozen_worker_changes_nothing_once_its_partitions_are_anothers(fleet,
     db.users.delete_many({"_id": {"$lt": 10}})
     fleet.capture.run_once()
     fleet.start()
-    fleet.wait_until_committed()
+    fleet.group.wait_until_caught_up()
     fleet.assert_equal("users")
     offsets = fleet.group.offsets()
     starts = frozen.log.count("following changes")
@@ -85,11 +85,11 @@ def test_graceful_rebalances_repeat_and_reorder_nothing_in_a_log(fleet, db, sink
     first = fleet.start()
 
     with writer:
-        fleet.wait_for_progress()
+        fleet.group.wait_for_progress()
         fleet.start()
-        fleet.wait_for_progress()
+        fleet.group.wait_for_progress()
         assert first.terminate() == 0
-        fleet.wait_for_progress()
+        fleet.group.wait_for_progress()
     fill(db.users, [-1])
 
     fleet.wait_until_equal("users")

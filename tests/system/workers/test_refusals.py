@@ -106,7 +106,7 @@ def test_a_refused_document_is_parked_and_retry_sends_it_from_the_topic(fleet, d
     if running:
         fleet.start()
         wait_for(lambda: len(fleet.parked()) == 2, "two documents to be parked")
-        fleet.wait_until_committed()
+        fleet.group.wait_until_caught_up()
     else:
         fleet.command("run", "--once").expect(3)
     assert {each["id"] for each in fleet.parked()} == {1, 2}
