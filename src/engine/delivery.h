@@ -42,6 +42,8 @@ class Delivery {
   /// Lets go of all that it holds, for good. A round whose writes are all under way still counts if
   /// they succeed, and what is durable is still saved.
   void abandon();
+  /// Lets go of all but what it must still write for its marks to cover all that it has written.
+  void wind_down() { queue_.drop_untouched(); }
 
   /// When a linger ends.
   [[nodiscard]] std::optional<Instant> wake_time() const;

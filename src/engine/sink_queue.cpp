@@ -75,6 +75,13 @@ void SinkQueue::clear() {
   changes_ = bytes_ = 0;
 }
 
+void SinkQueue::drop_untouched() {
+  for (; !waiting_.empty() && waiting_.back().next == 0; waiting_.pop_back()) {
+    for (const Change& change : waiting_.back().parcel->changes) bytes_ -= size_of(change);
+    changes_ -= waiting_.back().parcel->changes.size();
+  }
+}
+
 std::optional<Instant> SinkQueue::oldest() const {
   for (const Waiting& waiting : waiting_) {
     if (!waiting.parcel->changes.empty()) return waiting.arrived;

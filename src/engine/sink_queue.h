@@ -47,6 +47,8 @@ class SinkQueue {
 
   void push(Parcel parcel, Instant now);
   void clear();
+  /// Keeps only the rest of a parcel that is partly taken.
+  void drop_untouched();
 
   [[nodiscard]] bool empty() const { return waiting_.empty(); }
   [[nodiscard]] std::size_t changes() const { return changes_; }

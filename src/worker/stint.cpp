@@ -103,7 +103,9 @@ void Stint::admit(Parcel parcel) {
 }
 
 void Stint::pump(bool flush) {
-  if (has_ended_) delivery_.abandon();
+  if (has_ended_) delivery_.wind_down();
+  // One that is down would only keep the group waiting.
+  if (has_ended_ && (failure_ || delivery_.is_failing())) delivery_.abandon();
   delivery_.pump(true, flush || has_ended_ || !budget_.admits_copy());
   if (has_ended_) return;
   if (to_sweep_.empty() && due_.empty()) poll_parked_keys();

@@ -21,7 +21,8 @@ class Stint {
 
   /// With `flush` it neither lingers nor puts off a commit.
   void pump(bool flush);
-  /// Lets go of all that it holds. What is durable by the time its writes end is still committed.
+  /// It writes on only up to the next offset that it can commit, so that its successor repeats
+  /// nothing.
   void end() { has_ended_ = true; }
   /// Begins a last pass over the parked keys that are due, and over every conflict and repair.
   void conclude();
