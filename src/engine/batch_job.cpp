@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/log.h"
 #include "bson/extended_json.h"
@@ -86,21 +87,31 @@ Result<std::vector<std::uint64_t>> park_rejects(const BatchJob& job, std::span<c
   return hashes;
 }
 
-/// The version that stays where a new one is refused may predate the rules. `rejects` index the
-/// writes.
-Result<> redact_instead(const BatchJob& job, const PreparedBatch& batch,
-                        std::span<const Reject> rejects) {
-  std::vector<Write> redactions;
+/// The version that stays where a new one is refused must still lose what the rules exclude by
+/// now, and be marked if the document was deleted since; that leaves nothing to park. `rejects`
+/// index the writes.
+Result<> amend_what_stays(const BatchJob& job, const PreparedBatch& batch,
+                          std::vector<Reject>& rejects) {
+  std::vector<Write> amendments;
+  std::vector<std::size_t> places;
   for (const Reject& reject : rejects) {
     const Write& write = batch.writes[reject.index];
     const FieldRules* redaction = batch.entries[batch.entry_of[reject.index]].redaction;
-    if (!write.document || redaction == nullptr) continue;
-    redactions.push_back({.route = write.route, .id = write.id, .redaction = redaction});
+    if (!write.document || (redaction == nullptr && !write.deleted_at)) continue;
+    amendments.push_back({.route = write.route,
+                          .id = write.id,
+                          .deleted_at = write.deleted_at,
+                          .redaction = redaction});
+    places.push_back(reject.index);
   }
-  if (redactions.empty()) return {};
-  // These keys are about to be parked anyway.
+  if (amendments.empty()) return {};
   std::vector<Reject> refused_again;
-  LC_TRY(write_isolating(job.writer, {redactions, job.stamp}, 0, false, refused_again));
+  LC_TRY(write_isolating(job.writer, {amendments, job.stamp}, 0, false, refused_again));
+  std::set<std::size_t> amended(places.begin(), places.end());
+  for (const Reject& reject : refused_again) amended.erase(places[reject.index]);
+  std::erase_if(rejects, [&](const Reject& reject) {
+    return batch.writes[reject.index].deleted_at && amended.contains(reject.index);
+  });
   return {};
 }
 
@@ -136,7 +147,7 @@ Result<std::vector<std::uint64_t>> BatchJob::run(const PreparedBatch& batch) con
                                 0, is_log && settings.on_reject == OnReject::stop, rejects);
   }
   if (committed) {
-    committed = redact_instead(*this, batch, rejects).transform([&] { return *committed; });
+    committed = amend_what_stays(*this, batch, rejects).transform([&] { return *committed; });
   }
   if (!committed) {
     if (!is_fenced && committed.error().remedy == Remedy::retry) {

@@ -39,6 +39,7 @@ struct Topic {
   bool is_compacted = false;  ///< And never cut by age or size.
   Duration tombstone_life{};
   std::optional<TopicMark> mark;  ///< Any one of them, if several collections share it.
+  std::int32_t spread = 0;        ///< Keys go to so many of its partitions: the first, if it grew.
 
   bool operator==(const Topic&) const = default;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "rules/guards.h"
 
@@ -90,9 +91,21 @@ Result<> check_sample(const Wiring& wiring, const Topic& topic) {
   return check_paths(config, topic.mark->collection, documents);
 }
 
-}  // namespace
+/// Those that are being read come first, so that no newcomer displaces one.
+std::vector<const Topic*> by_seniority(std::span<const Topic> listed, const Catalog* earlier) {
+  std::set<std::string_view> running;
+  for (const auto& taken :
+       earlier != nullptr ? std::span(earlier->taken) : std::span<const std::vector<Topic>>()) {
+    for (const Topic& topic : taken) running.insert(topic.name);
+  }
+  std::vector<const Topic*> ordered;
+  for (const Topic& topic : listed) ordered.push_back(&topic);
+  std::ranges::stable_partition(ordered,
+                                [&](const Topic* topic) { return running.contains(topic->name); });
+  return ordered;
+}
 
-Catalog sort_topics(const Config& config, std::vector<Topic> listed) {
+Catalog sort_topics(const Config& config, std::vector<Topic> listed, const Catalog* earlier) {
   const KafkaSourceConfig& source = *config.source.kafka;
   const Location& location = source.topics_location;
   Catalog catalog{.listed = std::move(listed)};
@@ -103,7 +116,8 @@ Catalog sort_topics(const Config& config, std::vector<Topic> listed) {
         halt(fmt::format("topic {} does not exist", name), "start the pipeline that writes it")
             .error());
   }
-  for (const Topic& topic : catalog.listed) {
+  for (const Topic* each : by_seniority(catalog.listed, earlier)) {
+    const Topic& topic = *each;
     if (!topic.mark) {
       if (!std::ranges::contains(source.topics, topic.name)) continue;
       catalog.absences.push_back(
@@ -124,15 +138,18 @@ Catalog sort_topics(const Config& config, std::vector<Topic> listed) {
       if (!verdict) catalog.refusals.push_back(verdict.error());
     }
   }
+  for (std::vector<Topic>& taken : catalog.taken) std::ranges::sort(taken, {}, &Topic::name);
   return catalog;
 }
+
+}  // namespace
 
 Result<Catalog> read_catalog(const Wiring& wiring, const Catalog* earlier) {
   // First, so that it cannot vouch for marks that the listing has not seen.
   LC_ASSIGN(const std::int64_t version, wiring.topics.marks_version());
   LC_ASSIGN(std::vector<Topic> listed, wiring.topics.list());
   const bool is_same = earlier != nullptr && earlier->listed == listed;
-  Catalog catalog = is_same ? *earlier : sort_topics(wiring.config, std::move(listed));
+  Catalog catalog = is_same ? *earlier : sort_topics(wiring.config, std::move(listed), earlier);
   catalog.marks_version = version;
   if (earlier != nullptr || !catalog.refusals.empty()) return catalog;
   for (const Topic& topic : catalog.listed) {

@@ -17,8 +17,6 @@ struct Catalog {
   std::vector<Error> absences;            ///< Topics that may be yet to come.
 };
 
-[[nodiscard]] Catalog sort_topics(const Config& config, std::vector<Topic> listed);
-
 /// It blocks. Without an `earlier` one, it also checks the rules against a sample of each topic.
 [[nodiscard]] Result<Catalog> read_catalog(const Wiring& wiring, const Catalog* earlier);
 

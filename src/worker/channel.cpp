@@ -22,7 +22,7 @@ bool Channel::owns(bson::Value id, const std::optional<Place>& place) const {
     if (bson::foreign_key_of(id)) return 0;
     // Where it would come, so that no other worker writes it while this one removes it.
     return formats::partition_of_key(formats::record_key(id, form(), topic.mark->habit),
-                                     topic.partitions);
+                                     topic.spread);
   };
   return std::ranges::binary_search(binding->route.share.parts, partition());
 }

@@ -22,9 +22,11 @@ Intake::Intake(const Wiring& wiring, const SinkConfig& sink, const Channels& cha
       redactions_(redactions),
       marks_version_(marks_version),
       restricts_(restricts(wiring.config.collections) || restricts(sink.collections)),
-      decoder_(sink, channels) {
+      decoder_(sink, channels),
+      last_copy_at_(wiring.scheduler.wall_time()) {
   for (const auto& [part, state] : states) {
-    positions_[part] = {state.offset, state.as_of, state.as_of, !state.work.is_whole()};
+    positions_[part] = {state.offset, state.as_of, state.as_of, !state.work.is_whole(),
+                        state.began == state.epoch};
   }
 }
 
@@ -52,6 +54,12 @@ Result<> Intake::check_age(WallTime now) const {
     if (now - standing.as_of < least_life) continue;
     const Channel& channel = channels_.at(part.topic);
     if (!channel.binding->removes || now - standing.as_of < channel.topic.tombstone_life) continue;
+    if (channel.binding->role == Role::log && standing.is_on_first_pass) {
+      return halt(
+          fmt::format("reading topic {} from its start takes longer than it keeps tombstones",
+                      part.topic),
+          "raise its delete.retention.ms, or add workers");
+    }
     return halt(fmt::format("it is further behind than topic {} keeps tombstones", part.topic), {},
                 Cause::target_gone);
   }
@@ -72,6 +80,7 @@ Parcel Intake::pack(std::span<const Message> messages, std::span<Change> changes
   Parcel parcel;
   parcel.changes.reserve(changes.size());
   for (Change& change : changes) {
+    if (change.is_copied) last_copy_at_ = asked_at_;
     if (change.action == Action::skip) continue;
     if (standing.is_rebuilding) change.guess = Guess::identical;
     if (redaction != redactions_.end() && change.action != Action::remove &&
@@ -93,10 +102,10 @@ Parcel Intake::note_ends(const Offsets& ends, WallTime asked_at) {
     const bool has_moved = offset > standing.offset;
     standing.offset = std::max(standing.offset, offset);
     standing.as_of = std::max(standing.as_of, asked_at);
-    standing.is_rebuilding = false;
+    standing.is_rebuilding = standing.is_on_first_pass = false;
     // An idle part is committed now and then, or a restart would take it for long unread.
     const Duration life = channels_.at(part.topic).topic.tombstone_life;
-    if (has_moved || standing.as_of - standing.marked_as_of >= std::min<Duration>(life / 8, 1min)) {
+    if (has_moved || standing.as_of - standing.marked_as_of >= std::min<Duration>(life / 8, 15s)) {
       parcel.marks.emplace_back(mark(part));
     }
   }

@@ -26,6 +26,8 @@ class Intake {
 
   /// Of the first record that it has not returned.
   [[nodiscard]] std::int64_t offset(const Part& part) const { return positions_.at(part).offset; }
+  /// When it last read a record of a copy, or else when it began.
+  [[nodiscard]] WallTime last_copy_at() const { return last_copy_at_; }
 
  private:
   struct Standing {
@@ -33,6 +35,7 @@ class Intake {
     WallTime as_of;
     WallTime marked_as_of;
     bool is_rebuilding = false;  ///< The target may well have what the records insert.
+    bool is_on_first_pass = false;
   };
 
   [[nodiscard]] Result<> check_marks();
@@ -47,6 +50,7 @@ class Intake {
   std::int64_t marks_version_;
   bool restricts_;
   Decoder decoder_;
+  WallTime last_copy_at_;
   std::map<Part, Standing> positions_;
   std::unique_ptr<Cursor> cursor_;
   std::optional<Fetched> unchecked_;

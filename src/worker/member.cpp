@@ -162,6 +162,21 @@ void Member::on_failure(Error error) {
   }
 }
 
+/// Notes may be from before their parts' new owners have begun a rebuild.
+bool Member::are_current(const PartStates& states) const {
+  return std::ranges::all_of(topics_, [&](const Topic& topic) {
+    const Result<Channel> channel = make_channel(wiring_.config, sink_, topic, {});
+    const auto is_current = [&](const auto& entry) {
+      const PartState& state = entry.second;
+      return state.sink == settings.name && state.work.uuid == channel->binding->uuid &&
+             state.work.rules == channel->binding->route.fingerprint &&
+             state.request >= orders_.requests.latest_for(channel->collection());
+    };
+    return channel && std::all_of(states.lower_bound({topic.name, 0}),
+                                  states.lower_bound({topic.name, topic.partitions}), is_current);
+  });
+}
+
 void Member::check_if_done() {
   if (is_done_ || !checking_.is_ready() || wiring_.scheduler.now() < next_check_) return;
   checking_.start([this, parts = parts_of(*until_)] { return group_->committed(parts); },
@@ -169,7 +184,7 @@ void Member::check_if_done() {
                     const Instant now = wiring_.scheduler.now();
                     next_check_ = now + 50ms;
                     const Result<PartStates> states = states_of(bookmarks);
-                    is_done_ = states && are_caught_up(*states, *until_);
+                    is_done_ = states && are_caught_up(*states, *until_) && are_current(*states);
                     if (std::exchange(last_seen_, bookmarks) != bookmarks) others_moved_at_ = now;
                     if (!is_done_ && now - others_moved_at_ > wiring_.patience.value_or(1min)) {
                       halted_ = stuck_group(settings).error();

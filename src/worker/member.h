@@ -46,6 +46,7 @@ class Member {
   void start(Brief brief);
   void bury();
   void on_failure(Error error);
+  [[nodiscard]] bool are_current(const PartStates& states) const;
   void check_if_done();
 
   const Wiring& wiring_;

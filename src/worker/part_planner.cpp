@@ -14,8 +14,10 @@ const PartState* trusted_state(const SinkConfig& sink, const PartPast& past) {
   if (!past.sink_commits) return group;
   if (group == nullptr) return own;
   // A mirror's record goes back with its data, while a file's may predate other workers' files.
-  if (sink.role == Role::mirror)
-    return own != nullptr && own->began >= group->began ? own : nullptr;
+  if (sink.role == Role::mirror) {
+    if (own != nullptr && own->began >= group->began) return own;
+    return group->offset == 0 ? group : nullptr;
+  }
   const auto progress = [](const PartState& state) { return std::pair(state.began, state.offset); };
   return own != nullptr && progress(*own) > progress(*group) ? own : group;
 }
@@ -27,10 +29,11 @@ std::string reason_to_rebuild(const Channel& channel, const PartPast& past,
     return "its target holds other data, which is adopted";
   if (saved == nullptr)
     return "its target bears our mark, but there is no record of this partition";
-  if (saved->work.uuid != binding.uuid) return "its topic was deleted and made again";
+  if (saved->work.uuid != binding.uuid) return remade_topic_reason;
   if (past.has_lost_offsets || saved->offset > past.end)
     return "its topic no longer has its offset";
   if (saved->work.rules != binding.route.fingerprint) return "its rules have changed";
+  if (!past.target.outdated.empty()) return past.target.outdated;
   if (past.target.epoch < saved->epoch) return "its target has missed a run";
   if (past.request > saved->request) return "it was asked for";
   return {};
@@ -45,14 +48,19 @@ PartState plan_part(const SinkConfig& sink, const Channel& channel, PartPast pas
   if (!sink.has_marks()) {
     past.target = {saved != nullptr ? Tenancy::ours : Tenancy::vacant, saved ? saved->epoch : 0};
   }
-  PartState state{.as_of = now, .request = std::max(past.request, known ? known->request : 0)};
+  PartState state{.sink = sink.name,
+                  .as_of = now,
+                  .request = std::max(past.request, known ? known->request : 0)};
   const auto resynced = [&](std::string_view reason) {
     const bool has_past = known != nullptr && past.target.tenancy == Tenancy::ours;
     return inherit(resync(binding, reason), has_past ? &known->work : nullptr, sink, binding);
   };
 
   if (past.target.tenancy == Tenancy::vacant) {
-    state.work = following(binding);
+    // A log's readers may have had the part before, and must know of the gap.
+    const bool has_gap = sink.role == Role::log && past.has_offset;
+    state.work = has_gap ? resynced("its offset was set by hand, or its target was removed")
+                         : following(binding);
   } else if (const std::string reason = reason_to_rebuild(channel, past, saved); !reason.empty()) {
     state.work = resynced(reason);
   } else if (now - saved->as_of < channel.topic.tombstone_life || !binding.removes) {

@@ -8,10 +8,13 @@
 
 namespace leafcutter::worker {
 
+inline constexpr const char* remade_topic_reason = "its topic was deleted and made again";
+
 /// All that is known of one part when a worker takes it on.
 struct PartPast {
   const PartState* in_group = nullptr;
   const PartState* in_sink = nullptr;
+  bool has_offset = false;  ///< In the group, whoever committed it.
   bool sink_commits = false;
   TargetState target;  ///< With this part's epoch.
   std::int64_t end = 0;

@@ -18,7 +18,8 @@ std::string encode(const PartState& state) {
   json note{{"format", format_version}, {"offset", state.offset},
             {"epoch", state.epoch},     {"began", state.began},
             {"topic", work.uuid},       {"as_of", state.as_of.time_since_epoch().count()},
-            {"rules", work.rules},      {"request", state.request}};
+            {"rules", work.rules},      {"request", state.request},
+            {"sink", state.sink}};
   if (!work.is_whole()) note["reason"] = work.reason;
   if (work.to_begin) note["begin"] = true;
   if (work.to_sweep) note["sweep"] = true;
@@ -32,7 +33,8 @@ std::string encode(const PartState& state) {
 }
 
 PartState decode(const json& note) {
-  PartState state{.offset = note.at("offset"),
+  PartState state{.sink = note.at("sink"),
+                  .offset = note.at("offset"),
                   .epoch = note.at("epoch"),
                   .began = note.at("began"),
                   .as_of = WallTime(Duration(note.at("as_of").get<std::int64_t>())),

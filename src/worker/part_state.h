@@ -14,6 +14,7 @@ namespace leafcutter::worker {
 
 /// One sink's checkpoint for one part. It is the note beside the committed offset.
 struct PartState {
+  std::string sink;  ///< The first sink of a file may not be the one that had its group before.
   std::int64_t offset = 0;  ///< Of the first record that is not delivered.
   std::uint64_t epoch = 0;  ///< The part was claimed in this epoch or a later one.
   std::uint64_t began = 0;  ///< The epoch in which the part was last read from its start.

@@ -27,14 +27,18 @@ Change removal_of(const Channel& channel, bson::Value id, WallTime now) {
 
 }  // namespace
 
-/// One at a time, since each holds a connection, a cache and a file.
 Result<TopicIndex*> Refresher::index_of(const Channel& channel) {
-  if (indexed_topic_ != channel.topic.name) {
-    LC_ASSIGN(index_, wiring_.topics.index(channel.topic));
-    indexed_topic_ = channel.topic.name;
+  // Each holds a connection, a cache and a file.
+  constexpr std::size_t most_indexes = 4;
+  const std::string& topic = channel.topic.name;
+  if (!indexes_.contains(topic)) {
+    if (indexes_.size() == most_indexes) indexes_.erase(indexes_.begin());
+    LC_ASSIGN(auto made, wiring_.topics.index(channel.topic));
+    indexes_[topic] = std::move(made);
   }
-  LC_ASSIGN(const bool is_up_to_date, index_->catch_up(200ms));
-  return is_up_to_date ? index_.get() : nullptr;
+  TopicIndex& index = *indexes_.at(topic);
+  LC_ASSIGN(const bool is_up_to_date, index.catch_up(200ms));
+  return is_up_to_date ? &index : nullptr;
 }
 
 Result<Parcel> Refresher::sweep(const Channel& channel,
@@ -45,11 +49,13 @@ Result<Parcel> Refresher::sweep(const Channel& channel,
   if (!page_) {
     LC_ASSIGN(page_, sink_.reader()->keys(channel.binding->route, sweep_from_, keys_per_page,
                                           redaction ? Listing::with_marked : Listing::live));
+    // So that the index knows every key that the page has, also those of other workers.
+    LC_ASSIGN(index, index_of(channel));
+    if (index == nullptr) return Parcel();
   }
   LC_ASSIGN(const auto places, index->find(views_of(page_->ids)));
   const auto strays = std::make_shared<std::vector<bson::OwnedValue>>();
   for (std::size_t at = 0; at < places.size(); ++at) {
-    // No other worker writes this one's keys, so the index is not behind the target in those.
     if ((!places[at] || !places[at]->is_live) && channel.owns(page_->ids[at].view(), places[at])) {
       strays->push_back(std::move(page_->ids[at]));
     }
@@ -63,7 +69,10 @@ Result<Parcel> Refresher::sweep(const Channel& channel,
   }
   parcel.owner = charged(strays, budget, bytes);
   sweep_from_ = page_->next.value_or("");
-  if (!page_->next) parcel.marks.emplace_back(SweepMark{channel.collection()});
+  if (!page_->next) {
+    parcel.marks.emplace_back(SweepMark{channel.collection()});
+    indexes_.erase(channel.topic.name);
+  }
   page_.reset();
   return parcel;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -50,8 +51,7 @@ class Refresher {
   Sink& sink_;
   const Channels& channels_;
   const Intake& intake_;
-  std::string indexed_topic_;
-  std::unique_ptr<TopicIndex> index_;
+  std::map<std::string, std::unique_ptr<TopicIndex>> indexes_;
   std::string sweep_from_;
   std::optional<KeyPage> page_;
 };

@@ -4,6 +4,7 @@
 
 #include "engine/ledger.h"
 #include "rules/redaction.h"
+#include "worker/part_planner.h"
 
 namespace leafcutter::worker {
 namespace {
@@ -110,16 +111,21 @@ void Stint::pump(bool flush) {
   if (has_ended_) return;
   if (to_sweep_.empty() && due_.empty()) poll_parked_keys();
   if (!fetching_.is_ready() || !budget_.admits_stream()) return;
-  const Channel* unswept = next_to_sweep();
+  const Channel* unswept = next_to_sweep(flush);
   if (unswept == nullptr && due_.empty()) return read(flush ? 20ms : 100ms);
   if (std::exchange(is_reads_turn_, !is_reads_turn_)) return read(0ms);
   return unswept != nullptr ? sweep(*unswept) : revisit();
 }
 
 /// A sweep follows the records that were there at the start, as it follows a copy.
-const Channel* Stint::next_to_sweep() const {
+const Channel* Stint::next_to_sweep(bool is_urgent) const {
   if (to_sweep_.empty()) return nullptr;
   const Channel* next = to_sweep_.back();
+  // Else it would empty the target while the capture is still filling the topic.
+  if (!is_urgent && wiring_.scheduler.wall_time() - intake_.last_copy_at() < 15s &&
+      work_of(*next, book_.states()).reason == remade_topic_reason) {
+    return nullptr;
+  }
   const auto is_replayed = [&](const Part& part) {
     return book_.states().at(part).offset >= first_ends_.at(part);
   };
@@ -151,14 +157,20 @@ void Stint::poll_parked_keys() {
   const bool begins_last_pass = concluding_since_ && !has_begun_last_pass_;
   if (has_concluded_ || (!concluding_since_ && wiring_.scheduler.now() < next_poll_)) return;
   polling_.start(
-      [&store = wiring_.store, &sink = settings_.name, begins_last_pass,
+      [this, &store = wiring_.store, &sink = settings_.name, begins_last_pass,
        due_by = concluding_since_.value_or(
            wiring_.scheduler.wall_time())]() -> Result<std::vector<ParkedKey>> {
         if (begins_last_pass) {
           LC_TRY(store.make_due(sink, Parking::conflict, due_by));
           LC_TRY(store.make_due(sink, Parking::repair, due_by));
         }
-        return store.due(sink, due_by, keys_per_page);
+        LC_ASSIGN(std::vector<ParkedKey> due, store.due(sink, due_by, keys_per_page));
+        const auto stray = std::ranges::stable_partition(due, [&](const ParkedKey& key) {
+          return takes(wiring_.config, settings_, key.collection);
+        });
+        if (!stray.empty()) LC_TRY(store.unpark(stray));
+        due.erase(stray.begin(), stray.end());
+        return due;
       },
       [this, begins_last_pass](std::vector<ParkedKey> due) {
         has_begun_last_pass_ |= begins_last_pass;
@@ -168,7 +180,6 @@ void Stint::poll_parked_keys() {
       });
 }
 
-/// One collection at a time, since the refresher keeps one index.
 void Stint::revisit() {
   const Namespace name = due_.back().collection;
   const auto is_of_it = [name](const ParkedKey& key) { return key.collection == name; };

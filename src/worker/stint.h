@@ -42,7 +42,7 @@ class Stint {
   void announce_resyncs();
   void admit(Parcel parcel);
   void poll_parked_keys();
-  [[nodiscard]] const Channel* next_to_sweep() const;
+  [[nodiscard]] const Channel* next_to_sweep(bool is_urgent) const;
   void read(Duration wait);
   void sweep(const Channel& channel);
   void revisit();

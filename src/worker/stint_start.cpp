@@ -68,8 +68,9 @@ class Starter {
   }
 
   Result<> recall() {
-    LC_ASSIGN(const Bookmarks bookmarks, group_.committed(start_.brief.parts));
-    LC_ASSIGN(in_group_, states_of(bookmarks));
+    LC_ASSIGN(bookmarks_, group_.committed(start_.brief.parts));
+    LC_ASSIGN(in_group_, states_of(bookmarks_));
+    std::erase_if(in_group_, [&](const auto& each) { return each.second.sink != settings_.name; });
     LC_ASSIGN(start_.ends, wiring_.topics.ends(start_.brief.topics));
     LC_ASSIGN(requests_, Requests::load(wiring_.store, settings_));
     return {};
@@ -90,6 +91,7 @@ class Starter {
       const Part& part = parts[at];
       PartPast past{.in_group = find(in_group_, part),
                     .in_sink = find(in_sink_, part),
+                    .has_offset = bookmarks_.contains(part),
                     .sink_commits = start_.delivery.commits_checkpoints,
                     .target = target,
                     .end = start_.ends[part],
@@ -139,6 +141,7 @@ class Starter {
   Addresses& addresses_;
   const SinkConfig& settings_;
   StintStart start_;
+  Bookmarks bookmarks_;
   PartStates in_group_;
   PartStates in_sink_;
   Requests requests_;

@@ -10,17 +10,17 @@ bson::OwnedDocument rank_from(std::size_t least) {
 }
 
 SinkPlan draw_sink(Dice& dice, std::size_t number) {
-  SinkPlan sink{.name = "s" + std::to_string(number),
-                .kind = dice.pick({SinkKind::fenced, SinkKind::committing, SinkKind::unfenced,
-                                   SinkKind::rebuilding, SinkKind::file, SinkKind::webhook}),
-                .deletes = dice.pick(
-                    {Deletes::hard, Deletes::hard, Deletes::hard, Deletes::soft, Deletes::ignore}),
-                .on_drop = dice.one_in(5) ? OnDrop::keep : OnDrop::mirror,
-                .batch = {.documents = dice.pick<std::size_t>({1, 2, 5, 5000}),
-                          .bytes = dice.pick<std::size_t>({300, mebibyte, mebibyte}),
-                          .linger = Duration(dice.one_in(5) ? 200 : 0)},
-                .filters_users = dice.one_in(6)};
-  if (sink.kind == SinkKind::file && getenv("TOPIC")) sink.kind = SinkKind::topic;
+  SinkPlan sink{
+      .name = "s" + std::to_string(number),
+      .kind = dice.pick({SinkKind::fenced, SinkKind::committing, SinkKind::unfenced,
+                         SinkKind::rebuilding, SinkKind::file, SinkKind::webhook, SinkKind::topic}),
+      .deletes =
+          dice.pick({Deletes::hard, Deletes::hard, Deletes::hard, Deletes::soft, Deletes::ignore}),
+      .on_drop = dice.one_in(5) ? OnDrop::keep : OnDrop::mirror,
+      .batch = {.documents = dice.pick<std::size_t>({1, 2, 5, 5000}),
+                .bytes = dice.pick<std::size_t>({300, mebibyte, mebibyte}),
+                .linger = Duration(dice.one_in(5) ? 200 : 0)},
+      .filters_users = dice.one_in(6)};
   if (sink.is_log() || sink.kind == SinkKind::rebuilding) {
     sink.deletes = Deletes::hard;
     sink.on_drop = OnDrop::mirror;

@@ -44,7 +44,8 @@ class KafkaTopics final : public Topics {
     for (const auto& [name, each] : described_) {
       LC_ASSIGN(const std::vector<kafka::StoredMark> marks, marks_.of(each));
       topics.push_back({name, each.id, each.partitions, each.is_compacted, each.tombstone_life,
-                        marks.empty() ? std::nullopt : std::optional(marks.front().mark)});
+                        marks.empty() ? std::nullopt : std::optional(marks.front().mark),
+                        marks.empty() ? each.partitions : marks.front().partitions});
     }
     return topics;
   }

@@ -111,6 +111,7 @@ Broker::Broker(World& world) : world_(world) {
                       .is_compacted = true,
                       .tombstone_life = world.dice.pick<Duration>({12s, 24h}),
                       .mark = TopicMark{.collection = names.at(name), .log = log, .habit = habit}});
+    topics.back().spread = topics.back().partitions;
   }
 }
 

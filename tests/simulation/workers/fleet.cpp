@@ -98,6 +98,7 @@ void Fleet::write() {
 
 void Fleet::cruise(std::size_t steps) {
   server_.may_go_back = false;
+  for (Topic& topic : broker_.topics) topic.tombstone_life = 24h;
   for (; steps > 0 && !world.violation; --steps) {
     if (world.dice.one_in(3)) write();
     if (processes_.size() < 3 && world.dice.one_in(60)) start(false);

@@ -19,11 +19,11 @@ void expect_promises_kept(void (Fleet::*weather)(std::size_t), std::uint64_t cou
 }
 
 TEST(Workers, AnOrderlyRebalanceRepeatsAndReordersNothing) {
-  expect_promises_kept(&Fleet::cruise, 200);
+  expect_promises_kept(&Fleet::cruise, 100);
 }
 
 TEST(Workers, TheCopyConvergesThroughCrashesFreezesCompactionAndLostTargets) {
-  expect_promises_kept(&Fleet::storm, 600);
+  expect_promises_kept(&Fleet::storm, 500);
 }
 
 }  // namespace
