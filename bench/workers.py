@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from statistics import median
 
 from bench import workload
@@ -16,7 +17,7 @@ from harness import oracle
 from harness.consumer_group import ConsumerGroup
 from harness.folded_log import FoldedLog
 from harness.kafka import FAST_JVM, Kafka
-from harness.leafcutter import Leafcutter
+from harness.leafcutter import STARTED, Leafcutter
 from harness.naive_rules import Rules
 from harness.opensearch import OpenSearch
 from harness.receiver import Answer, Receiver, Request
@@ -148,12 +149,18 @@ class _Worker(Pipeline):
         self.leafcutter.configure(_worker_file(kafka, self._place.name, self._entry(sink)))
 
     def cost(self) -> _Cost:
-        """Its time is less that of a second run, which only joins the group and leaves."""
+        """Timed by its log, since the wait to join a group varies by seconds."""
         before = self._kafka.process.cpu_seconds
         whole = self.drain()
         broker_cpu_seconds = self._kafka.process.cpu_seconds - before
-        seconds = whole.seconds - self.drain().seconds
-        return _Cost(replace(whole, seconds=max(seconds, 0.001)), broker_cpu_seconds)
+        log = self.leafcutter.logs
+        seconds = (_time_of("caught up", log) - _time_of(STARTED, log)).total_seconds()
+        return _Cost(replace(whole, seconds=seconds), broker_cpu_seconds)
+
+
+def _time_of(text: str, log: str) -> datetime:
+    line = next(line for line in log.splitlines() if line.endswith(text))
+    return datetime.fromisoformat(line.split()[0])
 
 
 def _cost_row(
