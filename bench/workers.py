@@ -91,7 +91,7 @@ def _drain_slowly(
     place, target = bed.new_place(), _SlowTarget()
     with Receiver() as receiver, Leafcutter(place) as fleet:
         receiver.answer = target
-        batch = {"documents": _DOCUMENTS_PER_REQUEST}
+        batch = {"documents": _DOCUMENTS_PER_REQUEST, "bytes": "1MiB"}
         sink = {"type": "webhook", "url": receiver.url, "batch": batch}
         fleet.configure(_worker_file(kafka, place.name, sink))
         # Or the first to join would begin alone.
