@@ -23,6 +23,7 @@ from harness.replica_set import ReplicaSet
 from harness.server import Collection
 
 _WARM_UP_ROUNDS = 1
+_BROKER_WARM_UPS = 5
 _PARSED_ONE_IN = 50
 _OBJECT_ID = re.compile(rb"[0-9a-f]{24}")
 
@@ -75,13 +76,18 @@ def _race(
 ) -> dict[str, list[Run]]:
     """One backlog serves all. Writers alternate, so that a noisy minute slows each of them."""
     writers = [writer for _ in range(_WARM_UP_ROUNDS + size.runs) for writer in make_writers()]
-    for writer in writers:
+    # The broker compiles its code for transactions only after many of them.
+    warmers = [OwnWriter(bed, "event") for _ in range(_BROKER_WARM_UPS)]
+    for writer in [*warmers, *writers]:
         writer.prepare()
     before = _revisions(orders)
     write_backlog(orders, size.changes)
     # An update raises the revision by one, and an insert starts it at 0.
     changes = Counter({key: now - before.get(key, -1) for key, now in _revisions(orders).items()})
     bed.source.client.admin.command("fsync")
+    for warmer in warmers:
+        warmer.drain(size.changes)
+        warmer.discard()
     results = defaultdict(list)
     for writer in writers:
         run = _measure(bed, writer, orders, +changes)

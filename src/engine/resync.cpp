@@ -73,6 +73,7 @@ CollectionState resync(const Binding& binding, std::string_view reason) {
 
 CollectionState dropped_from_log(const Binding& binding, std::string_view reason) {
   CollectionState state = following(binding);
+  state.keeps_dropped = binding.is_swept && !binding.removes;
   if (!binding.is_swept || !binding.removes) return state;
   state.to_sweep.emplace();
   state.reason = reason;

@@ -67,6 +67,7 @@ class Writer {
   /// On success every write is durable, except the rejects returned. After an error the engine
   /// sends the batch again, so repeats must be harmless. An error with Remedy::reject says that
   /// some write does not fit, or that there are too many: the engine halves the batch to find out.
+  /// In a log, a batch with a checkpoint and rejects may become durable only with the next.
   [[nodiscard]] virtual Result<std::vector<Reject>> write(const Batch& batch) = 0;
 };
 
@@ -127,9 +128,9 @@ struct SinkFacts {
   bool rebuilds = false;    ///< Whether begin_resync and end_resync are to be called.
 };
 
+/// A share that has claimed no part yet is told what the first share of its scheme found.
 enum class Tenancy : std::uint8_t {
-  vacant,   ///< It does not exist, or holds nothing and bears nobody's mark. Also if it was
-            ///< so when this scheme of shares first claimed it, and no part of ours is claimed yet.
+  vacant,   ///< It does not exist, or holds nothing and bears nobody's mark.
   ours,     ///< It bears our mark.
   adopted,  ///< It holds other data, and the sink has `adopt: true`.
 };

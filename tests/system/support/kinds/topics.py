@@ -125,7 +125,6 @@ NOT_FOR = REFUSALS | {
         "test_a_soft_delete_before_the_lookup_leaves_no_empty_row",
         "test_each_removal_obeys_the_policy_and_a_return_is_followed",
         "test_removal_and_return_while_stopped_obey_the_policy",
-        "test_return_of_a_kept_collection_warns_that_a_resync_removes_the_old_documents",
         "test_scratch_collection_under_a_pattern_gets_no_target_and_leaks_nothing",
         "test_sweep_obeys_deletes",
     ],
