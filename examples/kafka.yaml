@@ -15,7 +15,7 @@ sinks:
     brokers: ${KAFKA_BROKERS}
     target: "events.{db}.{collection}"
 
-  state:                        # compacted topics, from which workers can feed other sinks
+  state:                        # compacted topics, for workers with topics: ["state.shop.*"]
     type: kafka
     brokers: ${KAFKA_BROKERS}
     target: "state.{db}.{collection}"

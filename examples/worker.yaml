@@ -1,5 +1,5 @@
 # Carries the topics that a kafka sink writes (with tombstones: true) on to a search index.
-# Run it as often as you like: the workers share the topics' partitions.
+# docs/workers.md has the file that writes them. Start several: they share the topics' partitions.
 source:
   type: kafka
   brokers: ${KAFKA_BROKERS}
