@@ -15,10 +15,9 @@ sinks:
     brokers: ${KAFKA_BROKERS}
     target: "events.{db}.{collection}"
 
-  state:                        # compacted topics, for workers with topics: ["state.shop.*"]
+  state:                        # compacted topics, which worker.yaml reads
     type: kafka
     brokers: ${KAFKA_BROKERS}
-    target: "state.{db}.{collection}"
     format: document
     json: canonical
     new_topics:

@@ -1,5 +1,5 @@
-# Carries the topics that a kafka sink writes (with tombstones: true) on to a search index.
-# docs/workers.md has the file that writes them. Start several: they share the topics' partitions.
+# Carries the compacted topics of kafka.yaml on to a search index. Start several: they share the
+# topics' partitions.
 source:
   type: kafka
   brokers: ${KAFKA_BROKERS}
@@ -7,7 +7,7 @@ source:
   group: search
 
 collections:
-  shop.users:
+  shop.customers:
     exclude: [address.street]
   shop.orders:
 

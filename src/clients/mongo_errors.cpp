@@ -55,7 +55,7 @@ std::string_view action_needed(const bson::Element& verb, bson::Document command
   if (command["pipeline"]["0"]["$changeStream"] || verb.name == "getMore")
     return "find and changeStream";
   if (verb.name == "aggregate" || verb.name == "count") return "find";
-  if (verb.name == "create") return "createCollection";
+  if (verb.name == "create") return "insert or createCollection";
   if (verb.name == "createIndexes") return "createIndex";
   if (verb.name == "drop") return "dropCollection";
   if (verb.name == "update") return "update and insert";

@@ -271,6 +271,4 @@ def test_the_example_runs(leafcutter, source_server, shared, sink_kind):
         source_server.client.drop_database("shop")
     (event,) = kafka.read("events.shop.customers")
     assert json.loads(event.value())["fullDocument"] == {"_id": 1}
-    assert [each.value() for each in kafka.read("state.shop.orders")] == [
-        b'{"_id": {"$numberInt": "2"}}'
-    ]
+    assert [each.value() for each in kafka.read("shop.orders")] == [b'{"_id": {"$numberInt": "2"}}']

@@ -127,3 +127,16 @@ def test_command_does_not_run_a_partition_that_has_its_state_elsewhere(
         mirror.command("resync", "--partition", "1/2").expect(0)
         fill(db.users, share_of(db.users, range(20, 40), 2, 2))
         other.wait_until_equal("users")
+
+
+@pytest.mark.sinks("mongodb", "sqlite", "redis", "kafka", *(["search"] if EVERY_CASE else []))
+def test_partitions_that_start_now_adopt_a_target_one_after_the_other(mirror, db, sink):
+    db.users.insert_one({"_id": 0})
+    sink.put("users", {"_id": 0})
+    mirror.set_up(sink={"adopt": True}, source={"start": "now"})
+    for k in (1, 2):
+        mirror.command("run", "--once", "--partition", f"{k}/2").expect(0)
+
+    fill(db.users, range(1, 20))
+    assert not any(resyncs_in(log) for log in run_partitions_once(mirror, 2))
+    assert set(range(1, 20)) <= set(sink.documents("users"))

@@ -51,14 +51,15 @@ class Producer {
   [[nodiscard]] Topic create(std::int32_t partitions, kafka::Properties config = {}) const {
     const kafka::Description made =
         must(kafka::ensure_topic(*client_, unique_name(), {partitions, 1, std::move(config)}));
-    return {made.name, made.id, made.partitions, made.is_compacted, made.tombstone_life};
+    return {made.name,           made.id,      made.partitions, made.is_compacted,
+            made.tombstone_life, std::nullopt, made.partitions};
   }
 
   void mark(const Topic& topic, const TopicMark& mark) const {
     must(
         kafka::ensure_topic(*client_, kafka::marks_topic, {1, 1, {{"cleanup.policy", "compact"}}}));
-    const kafka::MarkRow row =
-        kafka::row_of(kafka::StoredMark{.topic = topic.name, .topic_id = topic.id, .mark = mark});
+    const kafka::MarkRow row = kafka::row_of(kafka::StoredMark{
+        .topic = topic.name, .topic_id = topic.id, .mark = mark, .partitions = topic.spread});
     write({kafka::marks_topic, 0}, {.key = row.key, .value = row.value});
   }
 

@@ -24,7 +24,7 @@ from workers.fleet import MIRRORS, every_case
 FORMATS = {"event": {}, "document": {"key": "id"}, "debezium": {}}
 
 
-@pytest.mark.sinks(*MIRRORS, "jsonl", *every_case("webhook", "kafka"))
+@pytest.mark.sinks(*MIRRORS, "jsonl", "kafka", *every_case("webhook"))
 def test_a_worker_follows_live_writes_and_goes_on_where_it_stopped(fleet, db):
     writer = RandomWriter([db.users, db.orders], seed=1)
     writer.populate(100)
@@ -174,10 +174,12 @@ def test_the_example_runs(fleet, db, sink, kafka):
     example = Path(__file__).parents[3] / "examples" / "worker.yaml"
     fleet.configure(example.read_text().replace("shop.", f"{db.name}."))
     fleet.environment |= {"KAFKA_BROKERS": kafka.address, "SEARCH_URL": sink.server.url}
-    RandomWriter([db.users, db.orders], seed=4).populate(20)
+    RandomWriter([db.customers, db.orders], seed=4).populate(20)
 
     with closing(SearchSink(sink.server, db.name)) as indexes:
         fleet.carry()
 
-        oracle.assert_equal(db.users, indexes.copy("users"), Rules(exclude=["address.street"]))
+        oracle.assert_equal(
+            db.customers, indexes.copy("customers"), Rules(exclude=["address.street"])
+        )
         oracle.assert_equal(db.orders, indexes.copy("orders"))

@@ -142,3 +142,17 @@ def test_a_topic_that_gains_partitions_is_followed(fleet, db, kafka, carried):
     fleet.capture.run_once()
 
     fleet.wait_until_equal("users")
+
+
+@pytest.mark.sinks("webhook")
+def test_a_sink_that_inherits_another_sinks_group_is_sent_everything(fleet, db, sink, make_sink):
+    fill(db.users)
+    fleet.carry()
+    sent = len(sink.events())
+
+    heir = make_sink("webhook")
+    fleet.set_up(sinks={"heir": heir.settings()})
+    fleet.run_once()
+
+    kinds = [event["operationType"] for event in heir.events()]
+    assert kinds == ["resync"] + ["insert"] * sent

@@ -141,3 +141,15 @@ def test_a_login_works_a_wrong_one_is_named_and_no_password_shows(fleet, db, kaf
     fleet.assert_equal("users")
     assert "sasl.password" in refusal
     assert not fleet.leaks(password)
+
+
+@pytest.mark.sinks("sqlite")
+def test_a_worker_takes_no_partition(fleet):
+    assert "start more workers" in fleet.command("run", "--partition", "1/2").expect(2).stderr
+
+
+@pytest.mark.sinks("standalone")
+def test_a_sink_without_a_fence_is_refused(fleet, db):
+    fill(db.users)
+    fleet.capture.run_once()
+    assert "replica set" in fleet.command("run", "--once").expect(2).stderr
