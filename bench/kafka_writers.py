@@ -118,7 +118,8 @@ class ConnectorWriter(Writer):
         super().discard()
 
     def _written(self) -> int:
-        parts = {TopicPartition(self.topic, at): OffsetSpec.latest() for at in range(PARTITIONS)}
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        parts = {TopicPartition(self.topic, at): latest for at in range(PARTITIONS)}
         return sum(
             end.result().offset for end in self._bed.kafka.admin.list_offsets(parts).values()
         )
