@@ -13,6 +13,10 @@ namespace {
 constexpr const char* state_is_gone =
     "its target bears our mark, but the state has no record of it";
 
+const char* reason_for_gap(const CollectionState* before) {
+  return before != nullptr ? "its target was removed" : "it was added to the file";
+}
+
 }  // namespace
 
 SinkPlanner::SinkPlanner(const Config& config, const Survey& found, const SinkSurvey& held,
@@ -151,8 +155,7 @@ Result<> SinkPlanner::decide(const BindingRef& binding, TargetState target) {
     state = following(*binding);
   } else if (is_vacant && saved_ && settings_.role == Role::log) {
     // The log may have had the collection once, and its readers must know of the gap.
-    const char* reason = before != nullptr ? "its target was removed" : "it was added to the file";
-    state = resync(*binding, reason_to_start_over_.value_or(reason));
+    state = resync(*binding, reason_to_start_over_.value_or(reason_for_gap(before)));
     announce(settings_, *binding, state);
   } else if (is_vacant) {
     state = first_copy(*binding);

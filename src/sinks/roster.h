@@ -74,7 +74,7 @@ class Roster {
 /// Repeats `step` while it is outrun. Each time another has won, so this is no fault and needs no
 /// pause.
 template <class Step>
-[[nodiscard]] std::invoke_result_t<Step> contend(Step step) {
+[[nodiscard]] std::invoke_result_t<Step> contend(const Step& step) {
   for (int attempts_left = 100;; --attempts_left) {
     auto outcome = step();
     if (outcome || attempts_left == 0 || outcome.error().remedy != Remedy::retry ||

@@ -180,7 +180,7 @@ bool Member::are_current(const PartStates& states) const {
 void Member::check_if_done() {
   if (is_done_ || !checking_.is_ready() || wiring_.scheduler.now() < next_check_) return;
   checking_.start([this, parts = parts_of(*until_)] { return group_->committed(parts); },
-                  [this](Bookmarks bookmarks) {
+                  [this](const Bookmarks& bookmarks) {
                     const Instant now = wiring_.scheduler.now();
                     next_check_ = now + 50ms;
                     const Result<PartStates> states = states_of(bookmarks);

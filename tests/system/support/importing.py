@@ -1,6 +1,7 @@
 """Configurations for Kafka Connect, and `init --import` on them."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -44,3 +45,28 @@ def run_import(leafcutter: Leafcutter, config: Config | bytes) -> Outcome:
     outcome = leafcutter.command("init", "--import", "connector.json")
     leafcutter.configure(outcome.stdout)
     return outcome
+
+
+SECRET = "hunter2-secret"
+SHOP = {**CONNECTOR, "connection.uri": f"mongodb://app:{SECRET}@db", "database": "shop"}
+CDC_DEBEZIUM = {**PLAIN_DEBEZIUM, "topic.prefix": "cdc"}
+COPY = {"startup.mode": "copy_existing"}
+STATUS_CHANGES = {"updateDescription.updatedFields.status": {"$exists": True}}
+
+
+def match(query: object) -> Config:
+    return pipeline({"$match": query})
+
+
+def topic_map(names: Config) -> Config:
+    return {"topic.namespace.map": json.dumps(names)}
+
+
+def transform(name: str) -> Config:
+    return {"transforms": "t", "transforms.t.type": f"org.apache.kafka.connect.transforms.{name}"}
+
+
+def remarks(text: str, heading: str) -> list[str]:
+    """The keys that the comments name under a heading."""
+    section = text.partition(f"\n# {heading}")[2].partition("\n#\n")[0]
+    return re.findall(r"^#   ([^:\n]+)", section, re.MULTILINE)
