@@ -192,8 +192,19 @@ TEST(Config, AMistakeIsNamedWithItsLineAndRemedy) {
 TEST(Config, WhatIsNotBuiltIsRefusedAsSuch) {
   expect_refusals(as_it_is, {{on_line_4("http: 127.0.0.1:9464"), "this version has no HTTP"},
                              {in_source("reader: oplog"), "this version has no oplog"},
-                             {in_source("type: kafka"), "this version has no Kafka"},
                              {as_sinks("a: {type: bigquery}"), "this version has no bigq"}});
+}
+
+TEST(Config, AWorkersSourceHasKeysOfItsOwn) {
+  const auto worker = [](const std::string& keys) {
+    return "source: {type: kafka, brokers: 'a:1', " + keys + "}\n" + sinks_line;
+  };
+  EXPECT_EQ(parsed(worker("topics: shop.users")).source.kafka->group, "shop");
+  expect_refusals(worker, {{"group: g", R"(needs "topics")"},
+                           {"topics: []", "is empty"},
+                           {"topics: ['^shop.+']", "* matches any run"},
+                           {"topics: [a], start: now", R"(unknown key "start")"}});
+  expect_refusals(as_it_is, {{in_source("brokers: 'a:1'"), "add type: kafka"}});
 }
 
 TEST(Config, WhatIsForLogsIsRefusedElsewhere) {
