@@ -12,6 +12,9 @@ dependencies:
   - libcurl=8.23.0
   - libhiredis=1.3.0
   - librdkafka=2.14.1
+  - libgoogle-cloud-devel=3.3.0
+  - libgoogle-cloud-bigquery-devel=3.3.0
+  - libgoogle-cloud-oauth2-devel=3.3.0
   - simdjson=4.6.11
   - yaml-cpp=0.8.0
   - cli11=2.7.2
