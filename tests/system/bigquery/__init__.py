@@ -1,0 +1,1 @@
+"""The BigQuery sink, its view and the dbt project, on an emulator."""
