@@ -113,7 +113,7 @@ class ConnectorWriter(Writer):
         return process, process.cpu_seconds - before
 
     def discard(self) -> None:
-        self._connect.stop(self._prefix)
+        self._connect.stop_connector(self._prefix)
         self._connect.delete(self._prefix)
         super().discard()
 

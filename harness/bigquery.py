@@ -4,19 +4,17 @@ import http.client
 import json
 import os
 import secrets
-import socket
-import tempfile
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from urllib.parse import quote
 
-from harness.ports import LOOPBACK, address_of, reserve_port
+from harness.ports import LOOPBACK, Port, accepts_connections
 from harness.process import Process
-from harness.waiting import wait_for
+from harness.service import Service
 
 PROJECT = "test-project"
 
@@ -55,14 +53,14 @@ class BigQueryClient:
         page = self.call(
             "POST", "/queries", request | {"formatOptions": {"useInt64Timestamp": True}}
         )
-        if page.get("errors"):
-            raise BigQueryError(200, json.dumps(page["errors"]))
         fields, rows = page.get("schema", {}).get("fields", []), page.get("rows", [])
         job = page["jobReference"]["jobId"]
         while token := page.get("pageToken"):
             options = f"pageToken={quote(token)}&formatOptions.useInt64Timestamp=true"
             page = self.call("GET", f"/queries/{job}?{options}")
             rows += page.get("rows", [])
+        # Or the emulator would keep the result for ever.
+        self.call("DELETE", f"/jobs/{job}/delete")
         return [_record(fields, row) for row in rows]
 
     def datasets(self) -> list[str]:
@@ -113,35 +111,20 @@ class BigQueryClient:
         self.call("POST", f"/datasets/{dataset}/tables", {"tableReference": reference} | definition)
 
 
-class BigQueryEmulator(BigQueryClient):
-    """Runs for the length of a `with` block. `address` is for REST, and `grpc_address` for appends.
+class BigQueryEmulator(BigQueryClient, Service):
+    """`address` is for REST, and `grpc_address` for appends.
 
-    It keeps its ports from one start to the next, and its data if it is `durable`.
+    It keeps its data from one start to the next if it is `durable`.
     """
 
-    process: Process
-
     def __init__(self, *, durable: bool = False) -> None:
-        self._cleanup = ExitStack()
-        rest, grpc = (self._cleanup.enter_context(reserve_port()) for _ in range(2))
-        super().__init__(rest.getsockname()[1])
-        self.grpc_port: int = grpc.getsockname()[1]
-        self.grpc_address = address_of(grpc)
+        Service.__init__(self)
+        BigQueryClient.__init__(self, self._reserve_port().getsockname()[1])
+        self.grpc = Port(self._reserve_port().getsockname()[1])
+        self.grpc_port = self.grpc.port
+        self.grpc_address = f"{LOOPBACK}:{self.grpc_port}"
+        self.folder = self._temporary_folder()
         self._durable = durable
-
-    def __enter__(self) -> Self:
-        try:
-            temporary = tempfile.TemporaryDirectory(prefix="leafcutter-bigquery-")
-            self.folder = Path(self._cleanup.enter_context(temporary))
-            self.start()
-            self._cleanup.callback(lambda: self.process.kill())
-        except BaseException:
-            self._cleanup.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
 
     @property
     def endpoint(self) -> dict[str, str]:
@@ -166,15 +149,13 @@ class BigQueryEmulator(BigQueryClient):
             folder=self.folder,
             environment=settings,
         )
+        # It opens this port last.
+        self._wait_until(lambda: accepts_connections(self.grpc_port))
 
-        def listens() -> bool:
-            if not self.process.running:
-                raise ChildProcessError(f"the emulator exited:\n{self.process.log[-4000:]}")
-            # It opens this port last.
-            with socket.create_connection((LOOPBACK, self.grpc_port)):
-                return True
 
-        wait_for(listens, "the BigQuery emulator to start", 300, (ConnectionRefusedError,))
+def path_of(dataset: str, table: str) -> str:
+    """For SQL."""
+    return f"`{PROJECT}`.`{dataset}`.`{table}`"
 
 
 def _table_path(dataset: str, name: str) -> str:

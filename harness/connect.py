@@ -3,17 +3,15 @@
 import json
 import os
 import re
-import tempfile
 from collections.abc import Mapping
-from contextlib import ExitStack
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
 from harness.kafka import QUICK_JVM, java_command
-from harness.ports import address_of, reserve_port
+from harness.ports import address_of
 from harness.process import Process
+from harness.service import START_SECONDS, Service
 from harness.waiting import wait_for
 
 MONGODB_CONNECTOR = "com.mongodb.kafka.connect.MongoSourceConnector"
@@ -39,13 +37,11 @@ _AS_SHIPPED = (
 _TIMEOUT_SECONDS = 300
 
 
-class Connect:
-    """One standalone worker, for the length of a `with` block.
+class Connect(Service):
+    """One standalone worker.
 
     It starts quickly and runs slowly, unless it is `optimised`.
     """
-
-    process: Process
 
     def __init__(
         self,
@@ -54,22 +50,15 @@ class Connect:
         *,
         optimised: bool = False,
     ) -> None:
+        super().__init__()
         self._brokers = brokers
         self._plugins = plugins
         self._java_options = _AS_SHIPPED if optimised else QUICK_JVM
         self._http = build_opener(ProxyHandler({}))
-        self._cleanup = ExitStack()
 
-    def __enter__(self) -> Self:
-        try:
-            self._start()
-        except BaseException:
-            self._cleanup.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
+    def start(self) -> None:
+        self.process = Process(self._command, self._folder / "worker.log")
+        self.process.wait_for_log("Kafka Connect started", START_SECONDS)
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         data = None if body is None else json.dumps(body).encode()
@@ -96,7 +85,7 @@ class Connect:
             if part["state"] == "FAILED":
                 raise ChildProcessError(f"the connector {name} failed:\n{part['trace']}")
 
-    def stop(self, name: str) -> None:
+    def stop_connector(self, name: str) -> None:
         """Returns once its task has ended, and so has saved its offset."""
 
         def has_stopped() -> bool:
@@ -112,10 +101,9 @@ class Connect:
     def delete(self, name: str) -> None:
         self.call("DELETE", f"/connectors/{name}")
 
-    def _start(self) -> None:
-        temporary = tempfile.TemporaryDirectory(prefix="leafcutter-connect-")
-        folder = Path(self._cleanup.enter_context(temporary))
-        self.url = f"http://{address_of(self._cleanup.enter_context(reserve_port()))}"
+    def _prepare(self) -> None:
+        folder = self._folder = self._temporary_folder()
+        self.url = f"http://{address_of(self._reserve_port())}"
         (folder / "plugins").mkdir()
         for plugin in self._plugins:
             (folder / "plugins" / plugin).symlink_to(os.environ[_JARS[plugin]])
@@ -136,9 +124,7 @@ class Connect:
         file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         main = "org.apache.kafka.connect.cli.ConnectStandalone"
         options = (*self._java_options, f"-Djava.io.tmpdir={folder}")
-        command = [*java_command(os.environ["CONNECT_JARS"], main, options), str(file)]
-        self.process = self._cleanup.enter_context(Process(command, folder / "worker.log"))
-        self.process.wait_for_log("Kafka Connect started", _TIMEOUT_SECONDS)
+        self._command = [*java_command(os.environ["CONNECT_JARS"], main, options), str(file)]
 
 
 def version_of(plugin: str) -> str:

@@ -8,7 +8,7 @@ import subprocess
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -29,10 +29,11 @@ from confluent_kafka.admin import (
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
 from harness.certificates import Certificates
-from harness.ports import address_of, reserve_port
+from harness.ports import Port, address_of
 from harness.process import Process
 from harness.proxy import ByteProxy
 from harness.server import Login
+from harness.service import START_SECONDS, Service
 from harness.waiting import wait_for
 
 # A JVM that starts soon and stays small, and one as Kafka's own start script has it.
@@ -70,15 +71,13 @@ def java_command(jars: str, main: str, options: Sequence[str] = QUICK_JVM) -> li
     return [os.environ["KAFKA_JAVA"], *options, "-XX:-UsePerfData", "-cp", f"{jars}/*", main]
 
 
-class Kafka:
-    """Keeps its ports and its data from one start to the next. It has three ways in:
+class Kafka(Service):
+    """Keeps its data from one start to the next. It has three ways in:
 
     - `address` is plain and direct.
     - `proxy.address` is plain too, and the broker sends its clients back through that proxy.
     - `secure_address` wants TLS if there are `certificates`, and SASL PLAIN if there is a `login`.
     """
-
-    process: Process
 
     def __init__(
         self,
@@ -89,13 +88,14 @@ class Kafka:
         jvm: Sequence[str] = QUICK_JVM,
         settings: Mapping[str, object] | None = None,
     ) -> None:
+        super().__init__()
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self._jvm = jvm
-        self._reservations = [reserve_port() for _ in range(4)]
-        self.address, self.secure_address, controller, proxied = map(address_of, self._reservations)
-        self.port: int = self._reservations[0].getsockname()[1]
-        self.proxy = ByteProxy(_Port(self._reservations[3].getsockname()[1]))
+        ports = [self._reserve_port() for _ in range(4)]
+        self.address, self.secure_address, controller, proxied = map(address_of, ports)
+        self.port: int = ports[0].getsockname()[1]
+        self.proxy = self._cleanup.enter_context(ByteProxy(Port(ports[3].getsockname()[1])))
         protocol = ("SASL_" if login else "") + ("SSL" if certificates else "PLAINTEXT")
         listeners = f"DIRECT://{self.address},SECURE://{self.secure_address}"
         everything = {
@@ -112,6 +112,8 @@ class Kafka:
         }
         self._file = folder / "server.properties"
         self._file.write_text("".join(f"{name}={value}\n" for name, value in everything.items()))
+
+    def _prepare(self) -> None:
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         tool = java_command(os.environ["KAFKA_JARS"], "kafka.tools.StorageTool")
         subprocess.run(
@@ -119,41 +121,16 @@ class Kafka:
             check=True,
             capture_output=True,
         )
-        self.start()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def start(self) -> None:
-        """Starts a stopped broker, and returns once it serves clients."""
         quiet = (
             "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
             "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
         )
         command = java_command(os.environ["KAFKA_JARS"], "kafka.Kafka", (*self._jvm, *quiet))
         self.process = Process([*command, self._file], self.folder / "server.log")
-        self.process.wait_for_log("Kafka Server started", 300)
+        self.process.wait_for_log("Kafka Server started", START_SECONDS)
         self.admin: Any = AdminClient(self.client_settings())
-
-    def stop(self) -> None:
-        self.process.terminate(120)
-
-    def kill(self) -> None:
-        self.process.kill()
-
-    def restart(self) -> None:
-        """Kills it if it is running."""
-        self.kill()
-        self.start()
-
-    def close(self) -> None:
-        self.kill()
-        self.proxy.__exit__()
-        for reservation in self._reservations:
-            reservation.close()
 
     def client_settings(self, more: Mapping[str, Any] | None = None) -> dict[str, Any]:
         return {
@@ -259,11 +236,6 @@ class Kafka:
                     raise KafkaException(message.error())
         finally:
             consumer.close()
-
-
-class _Port:
-    def __init__(self, port: int) -> None:
-        self.port = port
 
 
 def _security(login: Login | None, certificates: Certificates | None) -> dict[str, object]:

@@ -6,14 +6,13 @@ import os
 import pwd
 import shutil
 import sys
-import tempfile
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from harness.ports import LOOPBACK, address_of, reserve_port
+from harness.ports import LOOPBACK, address_of
 from harness.process import Process
-from harness.waiting import wait_for
+from harness.service import Service
 
 # Each further module adds to the time that a start takes.
 _MODULES = ("analysis-common", "lang-painless", "mapper-extras", "transport-netty4")
@@ -73,66 +72,33 @@ class SearchClient:
         return sorted(hit["_id"] for hit in found["hits"]["hits"])
 
 
-class OpenSearch(SearchClient):
-    """Runs the installation in $OPENSEARCH_PREFIX for the length of a `with` block.
+class OpenSearch(SearchClient, Service):
+    """Runs the installation in $OPENSEARCH_PREFIX.
 
-    It keeps its port and its data from one start to the next. Unless `optimised`, the JVM is set
+    It keeps its data from one start to the next. Unless `optimised`, the JVM is set
     to start quickly rather than to run fast. `settings` go into opensearch.yml.
     """
 
-    process: Process
     folder: Path
 
     def __init__(
         self, *, heap_mb: int = 768, optimised: bool = False, settings: dict[str, Any] | None = None
     ) -> None:
-        self._cleanup = ExitStack()
-        reservation = self._cleanup.enter_context(reserve_port())
-        self._transport = address_of(self._cleanup.enter_context(reserve_port()))
-        super().__init__(reservation.getsockname()[1])
+        Service.__init__(self)
+        SearchClient.__init__(self, self._reserve_port().getsockname()[1])
+        self._transport = address_of(self._reserve_port())
         self._jvm_options = [f"-Xms{heap_mb}m", f"-Xmx{heap_mb}m"]
         self._jvm_options += ["-XX:+UseG1GC"] if optimised else _QUICK_JVM
         self._settings = settings or {}
 
-    def __enter__(self) -> Self:
-        try:
-            temporary = tempfile.TemporaryDirectory(prefix="leafcutter-opensearch-")
-            self.folder = Path(self._cleanup.enter_context(temporary))
-            self._command = self._install(Path(os.environ["OPENSEARCH_PREFIX"]))
-            self.launch()
-            self._cleanup.callback(self.kill)
-            self.wait_until_ready()
-        except BaseException:
-            self._cleanup.close()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
-
-    def launch(self) -> None:
-        """Starts a stopped server, without waiting for it."""
+    def start(self) -> None:
         self.process = Process(self._command, self.folder / "server.log", folder=self.folder)
+        health = "/_cluster/health?wait_for_status=yellow&timeout=1s"
+        self._wait_until(lambda: self.call("GET", health), OSError, SearchError)
 
-    def wait_until_ready(self) -> None:
-        def is_ready() -> bool:
-            if not self.process.running:
-                raise ChildProcessError(f"OpenSearch exited:\n{self.process.log[-4000:]}")
-            return bool(self.call("GET", "/_cluster/health?wait_for_status=yellow&timeout=1s"))
-
-        wait_for(is_ready, "OpenSearch to start", 300, (OSError, SearchError), interval=0.2)
-
-    def stop(self) -> None:
-        self.process.terminate(120)
-
-    def kill(self) -> None:
-        self.process.kill()
-
-    def restart(self) -> None:
-        """Kills it if it is running, and returns once its indexes can be used again."""
-        self.kill()
-        self.launch()
-        self.wait_until_ready()
+    def _prepare(self) -> None:
+        self.folder = self._temporary_folder()
+        self._command = self._install(Path(os.environ["OPENSEARCH_PREFIX"]))
 
     def _install(self, prefix: Path) -> list[str]:
         """Returns the command. It runs the JVM itself, since the script starts three more."""

@@ -1,8 +1,15 @@
 """Loopback ports that no other process is given."""
 
 import socket
+from typing import NamedTuple
 
 LOOPBACK = "127.0.0.1"
+
+
+class Port(NamedTuple):
+    """For a proxy in front of a server's further port."""
+
+    port: int
 
 
 def reserve_port() -> socket.socket:
@@ -19,3 +26,8 @@ def reserve_port() -> socket.socket:
 
 def address_of(bound: socket.socket) -> str:
     return f"{LOOPBACK}:{bound.getsockname()[1]}"
+
+
+def accepts_connections(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from urllib.parse import quote, urlencode
 
 from redis import Redis
@@ -11,20 +11,18 @@ from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.retry import Retry
 
 from harness.certificates import Certificates
-from harness.ports import LOOPBACK, address_of, reserve_port
+from harness.ports import LOOPBACK, address_of
 from harness.process import Process
 from harness.server import Login
-from harness.waiting import wait_for
+from harness.service import Service
 
 
-class RedisServer:
-    """Keeps its ports from one start to the next, and its data if it is `durable`.
+class RedisServer(Service):
+    """Keeps its data from one start to the next if it is `durable`.
 
     Otherwise it starts from its last `client().save()`, or from nothing. With `certificates`,
     `address` wants TLS and a client certificate, and `client()` uses a second port.
     """
-
-    process: Process
 
     def __init__(
         self,
@@ -35,14 +33,15 @@ class RedisServer:
         certificates: Certificates | None = None,
         options: Sequence[str] = (),
     ) -> None:
+        super().__init__()
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self._password = password
         self._scheme = "rediss" if certificates else "redis"
-        self._reservations = [reserve_port() for _ in range(2 if certificates else 1)]
-        self.address = address_of(self._reservations[0])
-        self.port: int = self._reservations[0].getsockname()[1]
-        self._plain_port: int = self._reservations[-1].getsockname()[1]
+        ports = [self._reserve_port() for _ in range(2 if certificates else 1)]
+        self.address = address_of(ports[0])
+        self.port: int = ports[0].getsockname()[1]
+        self._plain_port: int = ports[-1].getsockname()[1]
         self._command = [
             "redis-server",
             *("--bind", LOOPBACK, "--port", str(self._plain_port), "--dir", str(folder)),
@@ -57,13 +56,6 @@ class RedisServer:
             self._command += ["--tls-key-file", both]
             self._command += ["--tls-ca-cert-file", str(certificates.ca_file)]
         self._command += options
-        self.start()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def url(
         self, database: int = 0, login: Login | None = None, address: str = "", **options: Any
@@ -94,29 +86,10 @@ class RedisServer:
         return name, password
 
     def start(self) -> None:
-        """Starts a stopped server, and returns once it has loaded its data."""
         self.process = Process(self._command, self.folder / "server.log")
 
         def answers() -> bool:
-            if not self.process.running:
-                raise ChildProcessError(f"redis-server exited:\n{self.process.log[-4000:]}")
             with self.client() as client:
                 return bool(client.ping())
 
-        wait_for(answers, f"Redis at {self.address}", tolerate=(RedisConnectionError,))
-
-    def stop(self) -> None:
-        self.process.terminate()
-
-    def kill(self) -> None:
-        self.process.kill()
-
-    def restart(self) -> None:
-        """Kills it if it is running."""
-        self.kill()
-        self.start()
-
-    def close(self) -> None:
-        self.kill()
-        for reservation in self._reservations:
-            reservation.close()
+        self._wait_until(answers, RedisConnectionError)

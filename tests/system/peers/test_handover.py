@@ -37,7 +37,7 @@ def test_it_goes_on_in_the_connectors_topics_with_no_gap_and_no_repeat(
     bed.wait_until_streaming(name)
     db.orders.insert_many({"_id": key, "step": 0} for key in ids)
     bed.wait_for_key(name, str(ids[-1]))
-    bed.connect.stop(name)
+    bed.connect.stop_connector(name)
     db.orders.update_many({"step": 0}, {"$set": {"step": 1}})
 
     (offset,) = bed.connect.offsets(name)

@@ -73,7 +73,7 @@ def run(bed: Bed) -> str:
     writes.after_the_start(db)
     for case in CASES:
         bed.wait_for_key(f"{db.name}-theirs-{case}", writes.LAST_ID)
-        bed.connect.stop(f"{db.name}-theirs-{case}")
+        bed.connect.stop_connector(f"{db.name}-theirs-{case}")
     for program in programs:
         program.run_once()
     return db.name
@@ -107,7 +107,7 @@ def test_a_rename_and_a_drop_are_the_connectors_events(bed: Bed, db) -> None:
     db.orders.insert_one({"_id": writes.LAST_ID})
     leafcutter.run_once()
     bed.wait_for_key(theirs, writes.LAST_ID)
-    bed.connect.stop(theirs)
+    bed.connect.stop_connector(theirs)
 
     def on_collections(name: str) -> dict[str, list[object]]:
         found = _histories(bed, name).items()
@@ -129,7 +129,7 @@ def test_with_tombstones_numbers_of_mixed_types_deliberately_have_other_keys(bed
     db.orders.insert_many({"_id": key} for key in (7, Int64(8), Decimal128("0.10"), writes.LAST_ID))
     leafcutter.run_once()
     bed.wait_for_key(theirs, writes.LAST_ID)
-    bed.connect.stop(theirs)
+    bed.connect.stop_connector(theirs)
     their_keys, our_keys = ({m.key() for m in bed.messages(name)} for name in (theirs, ours))
     assert their_keys - our_keys == {
         b'{"_id": {"$numberLong": "8"}}',
