@@ -16,7 +16,14 @@ class Kind:
     not_for: Mapping[str, list[str]] = field(default_factory=dict)
     # Tests or files that apply, but take so long on this kind that they run only with EVERY_CASE=1.
     slow: Sequence[str] = ()
+    # If there are any, all the others count as slow.
+    quick: Sequence[str] = ()
 
     def takes(self, file: str, test: str) -> bool:
-        left_out = [*self.not_for.values(), () if os.environ.get("EVERY_CASE") else self.slow]
-        return not any(file in names or test in names for names in left_out)
+        def is_among(names: Sequence[str]) -> bool:
+            return file in names or test in names
+
+        if any(map(is_among, self.not_for.values())):
+            return False
+        is_slow = is_among(self.slow) or (self.quick and not is_among(self.quick))
+        return not is_slow or bool(os.environ.get("EVERY_CASE"))
