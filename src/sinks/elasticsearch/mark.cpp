@@ -6,7 +6,7 @@
 #include "bson/builder.h"
 #include "bson/from_json.h"
 #include "bson/json.h"
-#include "bson/spelling.h"
+#include "sinks/stored_source.h"
 
 namespace leafcutter::search {
 namespace {
@@ -15,16 +15,6 @@ constexpr std::int32_t format_version = 1;
 
 std::string digest(std::string_view text) {
   return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
-}
-
-std::string uuid_text(std::string_view bytes) {
-  const auto value = bson::Builder().binary("", bytes, bson::uuid_subtype).finish();
-  return bytes.empty() ? "" : bson::to_key(value[""], bson::KeyType::uuid);
-}
-
-std::string uuid_bytes(std::string_view text) {
-  const auto value = bson::from_key(text, bson::KeyType::uuid);
-  return value ? std::string(value->view().as_binary()) : "";
 }
 
 }  // namespace
@@ -39,24 +29,19 @@ Result<Mark> Mark::read(std::string_view json, std::string_view index) {
   const auto number = [&](std::string_view name) {
     return static_cast<std::uint64_t>(stored[name].as_integer());
   };
-  Mark mark{
-      .pipeline = text("pipeline"),
-      .deployment = text("deployment"),
-      .target = text("target"),
-      .source = {.name = Namespace::parse(text("source")), .uuid = uuid_bytes(text("source_uuid"))},
-      .roster = Roster::read(stored["roster"]),
-      .generation = number("generation"),
-      .keys = KeyForm::named(text("key_type")),
-      .version_offset = number("version_offset"),
-      .layout = text("layout"),
-      .contents = text("contents"),
-      .is_adopted = number("adopted") != 0,
-      .has_successor = number("has_successor") != 0,
-      .refused = number("refused")};
-  for (const bson::Element& name : stored["former_names"].as_document()) {
-    mark.source.former_names.push_back(Namespace::parse(name.value.as_string()));
-  }
-  return mark;
+  return Mark{.pipeline = text("pipeline"),
+              .deployment = text("deployment"),
+              .target = text("target"),
+              .source = read_source(stored.view()),
+              .roster = Roster::read(stored["roster"]),
+              .generation = number("generation"),
+              .keys = KeyForm::named(text("key_type")),
+              .version_offset = number("version_offset"),
+              .layout = text("layout"),
+              .contents = text("contents"),
+              .is_adopted = number("adopted") != 0,
+              .has_successor = number("has_successor") != 0,
+              .refused = number("refused")};
 }
 
 std::string Mark::contents_of(const Route& route) {
@@ -66,14 +51,13 @@ std::string Mark::contents_of(const Route& route) {
 std::string Mark::json() const {
   bson::Builder out;
   out.int32("format", format_version).text("pipeline", pipeline);
-  out.text("deployment", deployment).text("target", target).text("source", source.name.text());
-  out.text("source_uuid", uuid_text(source.uuid)).document("roster", roster.stored().view());
+  out.text("deployment", deployment).text("target", target);
+  write_source(source, out);
+  out.document("roster", roster.stored().view());
   out.int64("generation", static_cast<std::int64_t>(generation)).text("key_type", keys.name());
   out.int64("version_offset", static_cast<std::int64_t>(version_offset)).text("layout", layout);
   out.boolean("adopted", is_adopted).boolean("has_successor", has_successor);
   out.text("contents", contents).int64("refused", static_cast<std::int64_t>(refused));
-  out.open_array("former_names");
-  for (const Namespace& name : source.former_names) out.text("", name.text());
   return bson::to_plain_json(out.finish().view().as_value());
 }
 
