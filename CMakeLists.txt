@@ -7,6 +7,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+option(LEAFCUTTER_BIGQUERY "Build the module that the BigQuery sink needs" ON)
 option(LEAFCUTTER_TESTS "Build the unit and simulation tests" ON)
 
 find_package(CLI11 REQUIRED)
@@ -38,7 +39,7 @@ endfunction()
 
 # Everything that decides; it reaches servers only through src/ports.
 sources_under(files src/base src/bson src/change src/config src/rules src/formats src/engine
-              src/worker src/import)
+              src/worker src/import src/warehouse)
 add_library(leafcutter_core STATIC ${files})
 target_include_directories(leafcutter_core PUBLIC src)
 target_link_libraries(
@@ -52,13 +53,28 @@ sources_under(files src/clients src/state src/sources src/sinks)
 add_library(leafcutter_adapters STATIC ${files})
 target_link_libraries(
   leafcutter_adapters PUBLIC leafcutter_core CURL::libcurl PkgConfig::hiredis PkgConfig::mongoc
-                             PkgConfig::rdkafka PkgConfig::sqlite)
+                             PkgConfig::rdkafka PkgConfig::sqlite ${CMAKE_DL_LIBS})
 
 sources_under(files src/cli)
 add_executable(leafcutter ${files})
 target_compile_definitions(leafcutter PRIVATE LEAFCUTTER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(leafcutter PRIVATE leafcutter_adapters CLI11::CLI11)
+set_property(TARGET leafcutter APPEND PROPERTY BUILD_RPATH "$ORIGIN")
+set_property(TARGET leafcutter APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib/leafcutter")
 install(TARGETS leafcutter)
+
+# Google's libraries take 22 MiB and 30 ms to load, which only a BigQuery sink should pay for.
+if(LEAFCUTTER_BIGQUERY)
+  find_package(google_cloud_cpp_bigquery REQUIRED)
+  find_package(google_cloud_cpp_oauth2 REQUIRED)
+  sources_under(files src/google)
+  add_library(leafcutter-google MODULE ${files})
+  target_include_directories(leafcutter-google PRIVATE src)
+  target_link_libraries(leafcutter-google PRIVATE google-cloud-cpp::bigquery
+                                                  google-cloud-cpp::oauth2)
+  add_dependencies(leafcutter leafcutter-google)
+  install(TARGETS leafcutter-google LIBRARY DESTINATION lib/leafcutter)
+endif()
 
 if(LEAFCUTTER_TESTS)
   enable_testing()

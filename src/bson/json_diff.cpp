@@ -44,7 +44,32 @@ void compare(const Json& expected, const Json& stored, const std::string& path, 
   }
 }
 
+/// A number is an int64 wherever one equals it, and else a double.
+void settle_number(Json& value) {
+  constexpr double two_to_63 = 9'223'372'036'854'775'808.0;
+  if (value.is_number_unsigned() && value.get<std::uint64_t>() > INT64_MAX) {
+    value = value.get<double>();
+  } else if (value.is_number_float()) {
+    const auto number = value.get<double>();
+    if (number == std::trunc(number) && number >= -two_to_63 && number < two_to_63) {
+      value = static_cast<std::int64_t>(number);
+    }
+  }
+}
+
+void settle_numbers(Json& value) {
+  if (!value.is_structured()) return settle_number(value);
+  for (Json& member : value) settle_numbers(member);
+}
+
 }  // namespace
+
+std::string by_value(std::string_view json) {
+  Json parsed = Json::parse(json, nullptr, false);
+  if (parsed.is_discarded()) return {};
+  settle_numbers(parsed);
+  return parsed.dump();
+}
 
 Paths differing_json_paths(std::string_view expected, std::string_view stored) {
   if (expected == stored) return {};

@@ -11,4 +11,8 @@ namespace leafcutter::bson {
 [[nodiscard]] std::vector<std::string> differing_json_paths(std::string_view expected,
                                                             std::string_view stored);
 
+/// One text for all that differ only in the order of names and the spelling of numbers. Empty if
+/// `json` is not valid.
+[[nodiscard]] std::string by_value(std::string_view json);
+
 }  // namespace leafcutter::bson

@@ -48,19 +48,6 @@ bool is_loopback(const std::string& url) {
          (host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string::npos);
 }
 
-/// The path that is compiled into libcurl is that of the machine that built it.
-std::string system_authorities() {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing in the program sets a variable.
-  if (const char* named = std::getenv("SSL_CERT_FILE"); named != nullptr && *named != '\0') {
-    return named;
-  }
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (std::error_code ignored; std::filesystem::exists(path, ignored)) return path;
-  }
-  return {};
-}
-
 void set_tls(CURL* handle, const TlsConfig& tls) {
   const std::string authorities = tls.ca_file.empty() ? system_authorities() : tls.ca_file.string();
   if (!authorities.empty()) curl_easy_setopt(handle, CURLOPT_CAINFO, authorities.c_str());
@@ -82,7 +69,7 @@ void set_login(CURL* handle, const HttpAccess& access) {
 }
 
 bool has_body(const Request& request) {
-  return request.method == Method::post || request.method == Method::put;
+  return request.method != Method::get && request.method != Method::remove;
 }
 
 HeaderList headers_of(const Request& request, const HttpAccess& access) {
@@ -100,7 +87,7 @@ HeaderList headers_of(const Request& request, const HttpAccess& access) {
 }
 
 void set_method(CURL* handle, const Request& request) {
-  constexpr std::array names{"GET", "POST", "PUT", "DELETE"};
+  constexpr std::array names{"GET", "POST", "PUT", "PATCH", "DELETE"};
   if (has_body(request)) {
     curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, curl_off_t{std::ssize(request.body)});
     // With a null body, libcurl would read standard input.
@@ -212,6 +199,19 @@ std::optional<std::string> Client::header(const std::string& name) const {
     return std::nullopt;
   }
   return found->value;
+}
+
+// The path that is compiled into libcurl is that of the machine that built it.
+std::string system_authorities() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing in the program sets a variable.
+  if (const char* named = std::getenv("SSL_CERT_FILE"); named != nullptr && *named != '\0') {
+    return named;
+  }
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (std::error_code ignored; std::filesystem::exists(path, ignored)) return path;
+  }
+  return {};
 }
 
 std::string origin(const std::string& url) {

@@ -13,12 +13,12 @@
 
 namespace leafcutter::http {
 
-enum class Method : std::uint8_t { get, post, put, remove };
+enum class Method : std::uint8_t { get, post, put, patch, remove };
 
 struct Request {
   Method method = Method::get;
   std::string url;
-  std::string_view body;  ///< Only for post and put.
+  std::string_view body;  ///< Not for get and remove.
   std::string_view content_type = "application/json";
   std::span<const std::string> headers;  ///< Each like `Name: value`, without a line break.
   std::size_t longest_reply = mebibyte;
@@ -51,6 +51,9 @@ class Client {
   HttpAccess access_;
   std::unique_ptr<void, Closer> handle_;
 };
+
+/// The file of the authorities that the system trusts. Empty if none is found.
+[[nodiscard]] std::string system_authorities();
 
 /// Scheme, host and port: the part of a URL that may be shown, since secrets sit in all the others.
 [[nodiscard]] std::string origin(const std::string& url);

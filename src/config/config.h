@@ -57,7 +57,8 @@ struct BatchLimits {
   Duration linger{0};
 };
 
-enum class LogFormat : std::uint8_t { event, document, debezium };
+/// `row` is BigQuery's, and not for a file to choose.
+enum class LogFormat : std::uint8_t { event, document, debezium, row };
 enum class LogKey : std::uint8_t { document_key, id };
 enum class Images : std::uint8_t { none, where_recorded, required };
 
@@ -96,9 +97,13 @@ struct SinkConfig {
   bool adopt = false;
   BatchLimits batch;
 
+  /// Whether the latest version of a document can be read back from it.
+  [[nodiscard]] bool shows_documents() const {
+    return role == Role::mirror || log.format == LogFormat::row;
+  }
   /// Whether its targets bear marks, so that Sink::inspect tells their past.
-  [[nodiscard]] bool has_marks() const { return role == Role::mirror || log.is_keyed; }
-  [[nodiscard]] bool is_swept() const { return role == Role::mirror || log.tombstones; }
+  [[nodiscard]] bool has_marks() const { return shows_documents() || log.is_keyed; }
+  [[nodiscard]] bool is_swept() const { return shows_documents() || log.tombstones; }
 };
 
 enum class StoreType : std::uint8_t { sqlite, mongodb, redis };

@@ -98,8 +98,24 @@ struct KafkaSinkConfig {
   NewTopics new_topics;
 };
 
+/// An emulator, which is reached without TLS and without credentials.
+struct BigQueryEndpoint {
+  std::string rest;  ///< HOST:PORT, both.
+  std::string grpc;
+};
+
+struct BigQuerySinkConfig {
+  std::string project;
+  std::string dataset;
+  std::string location;               ///< For a dataset that is created. Empty: Google's default.
+  std::filesystem::path credentials;  ///< Empty: Google's defaults, unless there is an endpoint.
+  Location credentials_location;
+  std::optional<BigQueryEndpoint> endpoint;
+  Duration timeout = std::chrono::seconds(30);  ///< For one request.
+};
+
 using SinkTypeConfig =
     std::variant<MongoSinkConfig, SqliteSinkConfig, SearchSinkConfig, RedisSinkConfig,
-                 JsonLinesSinkConfig, WebhookSinkConfig, KafkaSinkConfig>;
+                 JsonLinesSinkConfig, WebhookSinkConfig, KafkaSinkConfig, BigQuerySinkConfig>;
 
 }  // namespace leafcutter

@@ -100,13 +100,13 @@ bool is_host_and_port(std::string_view text) {
   return error == std::errc() && end == text.end() && port != 0;
 }
 
+}  // namespace
+
 Result<Duration> read_timeout(const Node& node) {
   LC_ASSIGN(const Duration timeout, read_duration(node, "60m"));
   if (timeout > Duration::zero()) return timeout;
   return node.location.refuse("\"timeout\" must be above zero", "write it like 30s");
 }
-
-}  // namespace
 
 Words with_http_keys(Words own) {
   own.insert(own.end(),

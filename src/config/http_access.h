@@ -10,6 +10,8 @@ namespace leafcutter::config {
 /// `own` and the keys that read_http_access reads.
 [[nodiscard]] Words with_http_keys(Words own);
 
+[[nodiscard]] Result<Duration> read_timeout(const Node& node);
+
 [[nodiscard]] std::optional<std::string> aws_variable(const std::string& name);
 
 /// `aws_service` is the default of that key; if it is empty, the file must name one. AWS keys that

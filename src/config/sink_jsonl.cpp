@@ -24,6 +24,8 @@ std::string place_of(const SinkConfig& sink, const std::string& /*target*/) {
 
 }  // namespace
 
-SinkType jsonl_type() { return {"jsonl", {"path"}, true, read, nullptr, place_of}; }
+SinkType jsonl_type() {
+  return {"jsonl", {"path", "format", "json"}, true, read, nullptr, place_of};
+}
 
 }  // namespace leafcutter::config

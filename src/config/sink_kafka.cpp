@@ -103,9 +103,12 @@ std::string place_of(const SinkConfig& sink, const std::string& target) {
 }  // namespace
 
 SinkType kafka_type() {
-  return {"kafka",       {"brokers", "properties", "target", "key", "tombstones", "new_topics"},
-          true,          read,
-          settle_target, place_of};
+  return {"kafka",
+          {"brokers", "properties", "target", "key", "tombstones", "new_topics", "format", "json"},
+          true,
+          read,
+          settle_target,
+          place_of};
 }
 
 }  // namespace leafcutter::config

@@ -30,6 +30,7 @@ struct SinkType {
 [[nodiscard]] SinkType jsonl_type();
 [[nodiscard]] SinkType webhook_type();
 [[nodiscard]] SinkType kafka_type();
+[[nodiscard]] SinkType bigquery_type();
 
 /// In the order of SinkTypeConfig.
 [[nodiscard]] const std::vector<SinkType>& sink_types();

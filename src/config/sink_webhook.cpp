@@ -99,7 +99,9 @@ std::string place_of(const SinkConfig& sink, const std::string& /*target*/) { re
 }  // namespace
 
 SinkType webhook_type() {
-  return {"webhook", with_http_keys({"url", "headers", "secret"}), true, read, nullptr, place_of};
+  return {"webhook", with_http_keys({"url", "headers", "secret", "format", "json"}),
+          true,      read,
+          nullptr,   place_of};
 }
 
 }  // namespace leafcutter::config

@@ -58,8 +58,8 @@ Result<> read_log(const Node& node, LogConfig& log) {
 Words keys_of(const SinkType& type) {
   Words keys = type.keys;
   const Words of_every_sink{"type", "collections", "deletes", "on_reject", "operations", "batch"};
-  const Words of_its_role = type.is_log ? Words{"format", "json", "images", "on_drop", "adopt"}
-                                        : Words{"target", "on_drop", "adopt"};
+  const Words of_its_role =
+      type.is_log ? Words{"images", "on_drop", "adopt"} : Words{"target", "on_drop", "adopt"};
   keys.insert(keys.end(), of_every_sink.begin(), of_every_sink.end());
   keys.insert(keys.end(), of_its_role.begin(), of_its_role.end());
   return keys;
@@ -80,10 +80,6 @@ Result<const SinkType*> read_type(const Node& node, const std::string& place) {
     LC_TRY(check_keys(node, place, all_keys));
     return node.location.refuse(place + " needs \"type\"",
                                 fmt::format("add one of {}", fmt::join(names, ", ")));
-  }
-  if (type->text == "bigquery") {
-    return type->location.refuse("this version has no " + type->text + " sink",
-                                 fmt::format("use one of {}", fmt::join(names, ", ")));
   }
   if (type->text == "opensearch") {
     return type->location.refuse("OpenSearch has no type of its own", "write type: elasticsearch");
@@ -108,7 +104,7 @@ Result<> read_own_keys(const Node& node, SinkConfig& sink) {
 }
 
 Result<> check_role(const Node& node, const SinkConfig& sink) {
-  if (sink.role == Role::mirror || sink.deletes != Deletes::soft) return {};
+  if (sink.shows_documents() || sink.deletes != Deletes::soft) return {};
   return node.find("deletes")->location.refuse(
       "sink " + sink.name + " holds no documents that it could mark as deleted",
       "use hard, which passes deletes on, or ignore");
@@ -141,8 +137,9 @@ Result<SinkConfig> read_sink(const Node& node) {
 }  // namespace
 
 const std::vector<SinkType>& sink_types() {
-  static const std::vector types{mongodb_type(), sqlite_type(),  elasticsearch_type(), redis_type(),
-                                 jsonl_type(),   webhook_type(), kafka_type()};
+  static const std::vector types{mongodb_type(), sqlite_type(),  elasticsearch_type(),
+                                 redis_type(),   jsonl_type(),   webhook_type(),
+                                 kafka_type(),   bigquery_type()};
   return types;
 }
 

@@ -1,6 +1,8 @@
 #include "engine/delivery.h"
 
 #include <algorithm>
+#include <ranges>
+#include <unordered_set>
 
 #include "base/budget.h"
 #include "engine/batch_job.h"
@@ -99,20 +101,28 @@ bool Delivery::is_lingering() const {
          queue_.bytes() < std::min(round_bytes_, settings_.batch.bytes);
 }
 
+void Delivery::flag_cures(std::span<Entry> entries) const {
+  std::unordered_set<std::uint64_t> written_later;
+  for (Entry& entry : entries | std::views::reverse) {
+    if (!setup_.parked.may_hold(entry.hash)) continue;
+    // Another writer may park a log's later change of the key before this one is written.
+    const bool is_last = lanes_.size() == 1 || written_later.insert(entry.hash).second;
+    // A later event does not make up for one that a log has missed; only a refresh is meant to.
+    const bool is_refresh = entry.change == nullptr ||
+                            (entry.change->event == nullptr && entry.change->occasion == nullptr);
+    entry.may_be_parked = is_last && is_refresh;
+  }
+}
+
 void Delivery::begin_round() {
   const bool is_log = settings_.role == Role::log;
   const auto content =
       std::make_shared<Round>(is_log ? queue_.take_in_order(round_keys_, round_bytes_)
                                      : queue_.take(round_keys_, round_bytes_));
-  for (Entry& entry : content->entries) {
-    // A later event does not make up for one that a log has missed; only a refresh is meant to.
-    const bool cures =
-        !is_log || (entry.change->event == nullptr && entry.change->occasion == nullptr);
-    entry.may_be_parked = cures && setup_.parked.may_hold(entry.hash);
-  }
+  flag_cures(content->entries);
   round_ = {content, std::move(content->marks), content->completes_step};
   moved_at_ = wiring_.scheduler.now();
-  // A log's round is within the limits, so it is one batch.
+  // With one writer the round is within the limits, so it is one batch.
   const auto batches = cut_into_batches(content->entries, settings_.batch, lanes_.size());
   unassigned_.assign(batches.begin(), batches.end());
   if (setup_.commits_checkpoints) {

@@ -26,8 +26,8 @@ struct DeliverySetup {
 };
 
 /// Empties one sink's queue in rounds. A mirror's round has distinct keys, so its batches are
-/// written in parallel, and a log's is one batch. The next begins when all are durable, so each
-/// key's versions land in order.
+/// written in parallel; a log's is one batch for each writer. The next begins when all are durable,
+/// so each key's versions land in order.
 class Delivery {
  public:
   Delivery(const Outflow& wiring, const SinkConfig& settings, Sink& sink, DeliverySetup setup,
@@ -79,6 +79,8 @@ class Delivery {
   };
 
   [[nodiscard]] bool is_lingering() const;
+  /// Sets `may_be_parked` where a good write would clear the key from the store.
+  void flag_cures(std::span<Entry> entries) const;
   void begin_round();
   void start_batch(Lane& lane);
   void finish_round();

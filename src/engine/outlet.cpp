@@ -25,7 +25,7 @@ Action action_for(const Event& event, const Binding& binding) {
 
 bool takes_notices(const Config& config, const SinkConfig& sink) {
   return sink.role == Role::log && sink.operations.all() && config.source.match.empty() &&
-         sink.deletes == Deletes::hard && sink.on_drop == OnDrop::mirror;
+         sink.deletes != Deletes::ignore && sink.on_drop == OnDrop::mirror;
 }
 
 CheckpointKeeper keeper_of(Store& store, const SinkConfig& sink, const GiveUp& halt_all) {

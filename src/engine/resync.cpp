@@ -62,10 +62,10 @@ CollectionState resync(const Binding& binding, std::string_view reason) {
   if (binding.role == Role::mirror) {
     state.to_begin = !binding.uuid.empty();
     state.to_index = true;
-    state.keeps_dropped = binding.uuid.empty() && !binding.removes;
   } else {
     state.to_begin = binding.role == Role::log;
   }
+  state.keeps_dropped = binding.is_swept && binding.uuid.empty() && !binding.removes;
   if (binding.is_swept && binding.removes) state.to_sweep.emplace();
   if (!state.is_whole()) state.reason = reason;
   return state;

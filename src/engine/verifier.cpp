@@ -89,7 +89,7 @@ class SinkVerifier {
         settings_(wiring.config.sinks[sink]) {}
 
   Result<> run(const ReportDifferences& report, const ShowProgress& show_progress) {
-    if (settings_.role != Role::mirror) return list_passes();
+    if (!settings_.shows_documents()) return list_passes();
     LC_ASSIGN(destination_,
               persist_(subject_of(settings_), [&] { return wiring_.open_sink(sink_); }));
     LC_ASSIGN(held_, persist_(subject_of(settings_), [&] {
@@ -125,7 +125,7 @@ class SinkVerifier {
     for (const Namespace& name : names) {
       if (!takes(wiring_.config, settings_, name)) continue;
       Verdict& verdict = verdicts[name] = {settings_.name, name};
-      verdict.skipped = reason_to_skip(settings_);
+      verdict.skipped = reason_to_skip(wiring_.config, settings_);
       if (!verdict.skipped.empty()) continue;
       LC_ASSIGN(const BindingRef binding,
                 make_binding(wiring_.config, sink_, name, found_.uuid_of(name), found_.time,
@@ -195,9 +195,10 @@ class SinkVerifier {
 
 }  // namespace
 
-std::string reason_to_skip(const SinkConfig& sink) {
-  if (sink.role == Role::log) return "the sink is a log";
+std::string reason_to_skip(const Config& config, const SinkConfig& sink) {
   if (sink.role == Role::invalidator) return "the sink only invalidates";
+  if (!sink.shows_documents()) return "the sink is a log";
+  if (!config.source.match.empty()) return "source.match passes only some changes";
   return sink.operations.all() ? "" : "the sink takes only some operations";
 }
 

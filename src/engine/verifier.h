@@ -30,13 +30,13 @@ struct Verdict {
 };
 
 /// Empty for a sink that can be verified.
-[[nodiscard]] std::string reason_to_skip(const SinkConfig& sink);
+[[nodiscard]] std::string reason_to_skip(const Config& config, const SinkConfig& sink);
 
 /// Gets the confirmed differences a few thousand at a time, so that none need be kept.
 using ReportDifferences = std::function<Result<>(std::span<const Difference>)>;
 
-/// Compares every mirror with the source after the rules, document by document, in bounded memory.
-/// It blocks, and changes nothing.
+/// Compares each sink that shows documents with the source after the rules, one by one, in bounded
+/// memory. It blocks, and changes nothing.
 [[nodiscard]] Result<std::vector<Verdict>> verify(const Wiring& wiring,
                                                   const ReportDifferences& report,
                                                   const ShowProgress& show_progress);

@@ -4,6 +4,7 @@
 #include "bson/key.h"
 #include "formats/debezium.h"
 #include "formats/keyed_message.h"
+#include "formats/row.h"
 #include "formats/ruled_change.h"
 
 namespace leafcutter::formats {
@@ -26,6 +27,7 @@ class MessageWriter : RuledChange {
 
   void write(std::string& out) const {
     if (log().is_keyed) return write_keyed(out);
+    if (is(LogFormat::row)) return write_row(*this, out);
     // It was gone when it was looked up, and its delete follows.
     if (is(LogFormat::document) && carries_document() && !document()) return;
     Appender message(out);

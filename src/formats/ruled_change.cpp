@@ -116,6 +116,10 @@ std::optional<Document> RuledChange::description() const {
   return Document(buffers.description);
 }
 
+std::string_view RuledChange::operation() const { return name_of(change_.kind); }
+
+std::string_view RuledChange::provenance() const { return name_of(change_.provenance); }
+
 void RuledChange::write_id(Appender& message) const {
   // A token repeats the event's key, with a shard key's values, and names one message only. An
   // event that was read from a topic may have none, or the text made below, which has a dash.
@@ -151,7 +155,7 @@ HexPair RuledChange::subject_digest() const {
 }
 
 void RuledChange::write_operation(Appender& message) const {
-  message.text("operationType", name_of(change_.kind));
+  message.text("operationType", operation());
 }
 
 void RuledChange::write_wall_time(Appender& message) const {
@@ -198,8 +202,8 @@ void RuledChange::write_share(Appender& message) const {
 }
 
 void RuledChange::write_ours(Appender& message) const {
-  message.text("stamp", stamp_.view());
-  message.text("document", name_of(change_.provenance));
+  message.text("stamp", stamp());
+  message.text("document", provenance());
 }
 
 }  // namespace leafcutter::formats

@@ -48,6 +48,10 @@ class RuledChange {
   [[nodiscard]] std::optional<bson::Document> before() const;
   [[nodiscard]] std::optional<bson::Document> description() const;
 
+  [[nodiscard]] std::string_view operation() const;
+  [[nodiscard]] std::string_view provenance() const;
+  [[nodiscard]] std::string_view stamp() const { return stamp_.view(); }
+
   void write_id(bson::Appender& message) const;
   void write_operation(bson::Appender& message) const;
   void write_wall_time(bson::Appender& message) const;

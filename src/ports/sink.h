@@ -84,7 +84,7 @@ struct StoredDocuments {
   std::vector<std::optional<std::string_view>> documents;
 };
 
-/// Reads a mirror back, for the sweep and for `verify`. Any thread may call it, also on a sink that
+/// Reads a sink back, for the sweep and for `verify`. Any thread may call it, also on a sink that
 /// is only connected. A target that does not exist is empty.
 class TargetReader {
  public:
@@ -120,8 +120,9 @@ struct Owner {
 };
 
 struct SinkFacts {
-  std::size_t writers = 1;  ///< How many to run in parallel, on disjoint keys.
-  bool fenced = true;       ///< A late write cannot overwrite a newer one.
+  /// How many to run in parallel: on disjoint keys, or for a log whose readers order it by stamp.
+  std::size_t writers = 1;
+  bool fenced = true;  ///< A late write cannot overwrite a newer one.
   /// Set by a sink that commits checkpoints with its data, and so has one writer: what it holds.
   std::optional<std::vector<Record>> checkpoint;
   std::uint64_t epoch = 0;  ///< The highest that it has seen, as far as it knows yet.
@@ -201,7 +202,7 @@ class Sink {
   /// May be repeated, and may come without a begin_resync.
   [[nodiscard]] virtual Result<> end_resync(const Route& /*route*/) { return {}; }
 
-  /// Null unless the sink is swept. A log is asked only for its keys.
+  /// Null unless the sink is swept. Unless it shows documents, it is asked only for its keys.
   [[nodiscard]] virtual TargetReader* reader() { return nullptr; }
 };
 

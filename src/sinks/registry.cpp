@@ -1,5 +1,6 @@
 #include "sinks/registry.h"
 
+#include "sinks/bigquery/bigquery_sink.h"
 #include "sinks/elasticsearch/search_sink.h"
 #include "sinks/jsonl/jsonl_sink.h"
 #include "sinks/kafka/kafka_sink.h"
@@ -29,6 +30,9 @@ struct Factory {
     return make_webhook_sink(sink, settings);
   }
   Made operator()(const KafkaSinkConfig& settings) const { return make_kafka_sink(sink, settings); }
+  Made operator()(const BigQuerySinkConfig& settings) const {
+    return make_bigquery_sink(sink, settings);
+  }
 
   const SinkConfig& sink;
 };

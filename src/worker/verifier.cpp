@@ -223,7 +223,8 @@ Result<std::vector<Verdict>> verify(const Wiring& wiring, const ReportDifference
   for (std::size_t index = 0; index < config.sinks.size(); ++index) {
     const SinkConfig& settings = config.sinks[index];
     const std::vector<Topic>& topics = catalog.taken[index];
-    if (const std::string reason = reason_to_skip(settings); !reason.empty() || topics.empty()) {
+    if (const std::string reason = reason_to_skip(config, settings);
+        !reason.empty() || topics.empty()) {
       for (const Topic& topic : topics) {
         verdicts.push_back({settings.name, topic.mark->collection});
         verdicts.back().skipped = reason;

@@ -191,8 +191,7 @@ TEST(Config, AMistakeIsNamedWithItsLineAndRemedy) {
 
 TEST(Config, WhatIsNotBuiltIsRefusedAsSuch) {
   expect_refusals(as_it_is, {{on_line_4("http: 127.0.0.1:9464"), "this version has no HTTP"},
-                             {in_source("reader: oplog"), "this version has no oplog"},
-                             {as_sinks("a: {type: bigquery}"), "this version has no bigq"}});
+                             {in_source("reader: oplog"), "this version has no oplog"}});
 }
 
 TEST(Config, AWorkersSourceHasKeysOfItsOwn) {

@@ -1,0 +1,172 @@
+// One file, since Google's headers take long to compile.
+
+#include <google/cloud/bigquery/storage/v1/bigquery_write_client.h>
+#include <google/cloud/common_options.h>
+#include <google/cloud/credentials.h>
+#include <google/cloud/grpc_options.h>
+#include <google/cloud/oauth2/access_token_generator.h>
+
+#include <optional>
+
+#include "clients/google.h"
+#include "formats/row_fields.h"
+
+namespace leafcutter::google_cloud {
+namespace {
+
+namespace cloud = google::cloud;
+namespace storage = cloud::bigquery::storage::v1;
+using WriteClient = cloud::bigquery_storage_v1::BigQueryWriteClient;
+
+Status status_of(cloud::StatusCode code, std::string message) {
+  return {static_cast<Code>(code), cloud::StatusCodeToString(code), std::move(message)};
+}
+
+cloud::Options trusting(const std::string& authorities) {
+  cloud::Options options;
+  if (!authorities.empty()) options.set<cloud::CARootsFilePathOption>(authorities);
+  return options;
+}
+
+class TokenSource final : public Credentials {
+ public:
+  explicit TokenSource(const cloud::Credentials& credentials)
+      : generator_(cloud::oauth2::MakeAccessTokenGenerator(credentials)) {}
+
+  std::expected<Token, Status> token() override {
+    auto token = generator_->GetToken();
+    if (!token) return std::unexpected(status_of(token.status().code(), token.status().message()));
+    return Token{std::move(token->token), std::chrono::floor<Duration>(token->expiration)};
+  }
+
+ private:
+  std::shared_ptr<cloud::oauth2::AccessTokenGenerator> generator_;
+};
+
+std::unique_ptr<Credentials> make_credentials(const std::string& key,
+                                              const std::string& authorities) {
+  const cloud::Options options = trusting(authorities);
+  return std::make_unique<TokenSource>(key.empty()
+                                           ? *cloud::MakeGoogleDefaultCredentials(options)
+                                           : *cloud::MakeServiceAccountCredentials(key, options));
+}
+
+cloud::Options connection_options(const StreamSetup& setup) {
+  cloud::Options options = trusting(setup.authorities);
+  grpc::ChannelArguments channel;
+  // Else a new stream could share the connection that has just stalled, or inherit its backoff.
+  channel.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // gRPC would keep a copy of each request to send again.
+  channel.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // The credentials are always named, since without any the library looks for Google's defaults.
+  if (setup.emulator.empty()) {
+    options.set<cloud::UnifiedCredentialsOption>(
+        cloud::MakeAccessTokenCredentials(setup.token.text, setup.token.expires));
+  } else {
+    channel.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    options.set<cloud::EndpointOption>(setup.emulator);
+    options.set<cloud::UnifiedCredentialsOption>(cloud::MakeInsecureCredentials());
+  }
+  options.set<cloud::GrpcChannelArgumentsNativeOption>(channel);
+  options.set<cloud::GrpcNumChannelsOption>(1);
+  options.set<cloud::UserAgentProductsOption>({"leafcutter"});
+  options.set<cloud::CustomHeadersOption>({{"x-goog-request-params", setup.routing}});
+  return options;
+}
+
+void describe_rows(google::protobuf::DescriptorProto& message) {
+  using Descriptor = google::protobuf::FieldDescriptorProto;
+  message.set_name("Change");
+  for (const formats::row::Field& field : formats::row::fields) {
+    Descriptor& described = *message.add_field();
+    described.set_name(field.name);
+    described.set_number(message.field_size());
+    described.set_label(Descriptor::LABEL_OPTIONAL);
+    described.set_type(field.type == formats::row::Type::timestamp ? Descriptor::TYPE_INT64
+                                                                   : Descriptor::TYPE_STRING);
+  }
+}
+
+AppendReply reply_of(const storage::AppendRowsResponse& response) {
+  const auto code = static_cast<cloud::StatusCode>(response.error().code());
+  AppendReply reply{status_of(code, response.error().message())};
+  for (const storage::RowError& error : response.row_errors()) {
+    reply.row_errors.push_back({static_cast<std::size_t>(error.index()), error.message()});
+  }
+  return reply;
+}
+
+class Stream final : public AppendStream {
+ public:
+  explicit Stream(const StreamSetup& setup)
+      : client_(cloud::bigquery_storage_v1::MakeBigQueryWriteConnection(connection_options(setup))),
+        call_(client_.AsyncAppendRows()) {}
+
+  ~Stream() override {
+    if (!is_started_ || end_) return;
+    call_->Cancel();
+    call_->Finish().wait();
+  }
+
+  bool send(const std::string& write_stream, std::vector<std::string> rows,
+            Duration timeout) override {
+    if (!std::exchange(is_started_, true)) can_read_ = can_write_ = await(call_->Start(), timeout);
+    if (!can_write_) return false;
+    storage::AppendRowsRequest request;
+    request.set_write_stream(write_stream);
+    auto& data = *request.mutable_proto_rows();
+    if (std::exchange(described_, write_stream) != write_stream) {
+      describe_rows(*data.mutable_writer_schema()->mutable_proto_descriptor());
+    }
+    for (std::string& row : rows) data.mutable_rows()->add_serialized_rows(std::move(row));
+    return can_write_ = await(call_->Write(request, grpc::WriteOptions()), timeout);
+  }
+
+  std::expected<AppendReply, Status> receive(Duration timeout) override {
+    if (can_read_) {
+      if (const auto response = await(call_->Read(), timeout)) return reply_of(*response);
+      can_read_ = can_write_ = false;
+    }
+    if (!end_) end_ = finish(timeout);
+    return std::unexpected(*end_);
+  }
+
+ private:
+  /// A deadline would end the call, which is meant to last.
+  template <class T>
+  T await(cloud::future<T> outcome, Duration timeout) {
+    if (outcome.wait_for(timeout) == std::future_status::timeout) {
+      has_timed_out_ = true;
+      call_->Cancel();
+    }
+    return outcome.get();
+  }
+
+  Status finish(Duration timeout) {
+    const cloud::Status status = await(call_->Finish(), timeout);
+    if (has_timed_out_) return status_of(cloud::StatusCode::kDeadlineExceeded, "timed out");
+    if (status.ok()) return status_of(cloud::StatusCode::kUnavailable, "the stream was closed");
+    return status_of(status.code(), status.message());
+  }
+
+  WriteClient client_;
+  std::unique_ptr<
+      cloud::AsyncStreamingReadWriteRpc<storage::AppendRowsRequest, storage::AppendRowsResponse>>
+      call_;
+  std::string described_;  ///< The write stream that the last schema was sent for.
+  bool is_started_ = false;
+  bool can_write_ = false;
+  bool can_read_ = false;
+  bool has_timed_out_ = false;
+  std::optional<Status> end_;
+};
+
+std::unique_ptr<AppendStream> make_append_stream(const StreamSetup& setup) {
+  return std::make_unique<Stream>(setup);
+}
+
+}  // namespace
+}  // namespace leafcutter::google_cloud
+
+const leafcutter::google_cloud::Module leafcutter_google_module{
+    leafcutter::google_cloud::make_credentials, leafcutter::google_cloud::make_append_stream};

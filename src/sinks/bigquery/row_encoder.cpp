@@ -1,0 +1,97 @@
+#include "sinks/bigquery/row_encoder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/bytes.h"
+#include "bson/json.h"
+#include "formats/row_fields.h"
+
+namespace leafcutter::bigquery {
+namespace {
+
+namespace row = formats::row;
+
+static_assert(row::fields.size() < 16, "a tag must fit one byte");
+
+enum class Wire : std::uint8_t { varint = 0, delimited = 2 };
+
+void append_tag(const row::Field& field, Wire wire, std::string& out) {
+  const auto number = &field - row::fields.data() + 1;
+  out += static_cast<char>(number << 3 | std::to_underlying(wire));
+}
+
+void append_varint(std::uint64_t number, std::string& out) {
+  for (; number >= 0x80; number >>= 7) out += static_cast<char>(number | 0x80);
+  out += static_cast<char>(number);
+}
+
+void append_time(const row::Field& field, std::int64_t milliseconds, std::string& out) {
+  // A worker takes the time from a message, and BigQuery has only the years 1 to 9999.
+  constexpr std::int64_t latest = 253'402'300'799'999;
+  append_tag(field, Wire::varint, out);
+  append_varint(
+      static_cast<std::uint64_t>(std::clamp<std::int64_t>(milliseconds, 0, latest) * 1000), out);
+}
+
+/// The length comes first but is known last, so the text moves if its size was guessed wrong.
+template <class Write>
+void append_text(const row::Field& field, std::string& out, Write write) {
+  append_tag(field, Wire::delimited, out);
+  const std::size_t guess = field.type == row::Type::json ? 2 : 1;
+  const std::size_t start = out.size();
+  out.append(guess, '\0');
+  write();
+  std::string length;
+  append_varint(out.size() - start - guess, length);
+  out.replace(start, guess, length);
+}
+
+const row::Field& field_named(std::string_view name) {
+  return *std::ranges::find(row::fields, name, &row::Field::name);
+}
+
+}  // namespace
+
+void append_key_text(bson::Value id, bson::KeyType bare, std::string& out) {
+  if (const bson::Value foreign = bson::foreign_key_of(id)) {
+    out += foreign.as_string();
+  } else {
+    bson::append_key(id, bare, out);
+  }
+}
+
+std::string RowEncoder::encode(bson::Document values, bson::KeyType bare, WallTime now,
+                               std::string_view only) {
+  row_.clear();
+  for (const bson::Element& element : values) {
+    const row::Field& field = field_named(element.name);
+    const bool is_json = field.type == row::Type::json;
+    if (!only.empty() && ((is_json && field.name != only) ||
+                          (field.name == row::provenance && only != row::document))) {
+      continue;
+    }
+    if (field.type == row::Type::timestamp) {
+      append_time(field, element.value.as_integer(), row_);
+    } else if (is_json) {
+      append_text(field, row_, [&] { bson::append_plain_json(element.value, row_); });
+    } else if (field.name == row::id) {
+      append_text(field, row_, [&] { append_key_text(element.value, bare, row_); });
+    } else {
+      append_text(field, row_, [&] { row_ += element.value.as_string(); });
+    }
+  }
+  append_time(field_named(row::loaded_at), now.time_since_epoch().count(), row_);
+  // One huge document must not cost its memory for ever.
+  return row_.size() > mebibyte / 4 ? std::exchange(row_, {}) : row_;
+}
+
+std::vector<std::string_view> RowEncoder::json_columns(bson::Document values) {
+  std::vector<std::string_view> names;
+  for (const bson::Element& element : values) {
+    if (field_named(element.name).type == row::Type::json) names.push_back(element.name);
+  }
+  return names;
+}
+
+}  // namespace leafcutter::bigquery
