@@ -14,6 +14,7 @@ from chaos.shop import COLLECTIONS, MEMORY, Shop, persist, rules_of
 from chaos.sinks import Cache, Mongo, Search, Sink, Sqlite, running_cache
 from chaos.supervision import PATIENCE_SECONDS, check_alive, terminate
 from chaos.topics import Topics, running_topics
+from chaos.warehouse import Warehouse, running_warehouse
 from chaos.workers import USUAL_COUNT, Workers
 from harness.copies import Copy
 from harness.deployment import Deployment
@@ -39,12 +40,12 @@ class Mirror:
         leafcutter: Leafcutter,
         shop: Shop,
         source_uri: str,
-        servers: tuple[Mongo, Search, Cache, Webhook, Topics],
+        servers: tuple[Mongo, Search, Cache, Webhook, Topics, Warehouse],
         workers: Workers,
     ) -> None:
         self.leafcutter = leafcutter
         self.shop = shop
-        self.mongo, self.search, self.cache, self.webhook, self.topics = servers
+        self.mongo, self.search, self.cache, self.webhook, self.topics, self.warehouse = servers
         self.workers = workers
         self.sqlite = Sqlite(leafcutter.folder / "copy.db")
         self.audit = AuditFile(leafcutter)
@@ -177,12 +178,13 @@ def running_mirror(
         Receiver() as receiver,
         tempfile.TemporaryDirectory(prefix="leafcutter-kafka-") as broker_folder,
         running_topics(Path(broker_folder)) as topics,
+        running_warehouse() as warehouse,
         Leafcutter(folder) as leafcutter,
         Leafcutter(folder / "workers") as workers_program,
     ):
         shop = Shop(source, seed)
         indexes = Search(search, search_proxy)
-        servers = mongo, indexes, cache, Webhook(receiver), topics
+        servers = mongo, indexes, cache, Webhook(receiver), topics, warehouse
         workers = Workers(workers_program, topics, indexes)
         mirror = Mirror(leafcutter, shop, source_uri, servers, workers)
         mirror.secrets += [source.login[1]] if source.login else []

@@ -85,6 +85,9 @@ def sink_faults(mirror: Mirror) -> list[Fault]:
     return [
         *on_connections("OpenSearch", mirror.search.proxy),
         *on_connections("Redis", mirror.cache.proxy),
+        *on_connections("BigQuery append", mirror.warehouse.append_proxy),
+        Fault("BigQuery REST stalled", 1, partial(faults.stall, mirror.warehouse.rest_proxy)),
+        Fault("BigQuery down", 2, partial(stop, mirror, mirror.warehouse), is_slow=True),
         Fault("OpenSearch down", 2, partial(stop, mirror, mirror.search), is_slow=True),
         Fault("Redis down", 2, partial(stop, mirror, mirror.cache)),
         Fault("Redis back at an old snapshot", 3, partial(restore_old_snapshot, mirror)),

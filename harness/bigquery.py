@@ -85,6 +85,18 @@ class BigQueryClient:
     def table(self, dataset: str, name: str) -> dict[str, Any]:
         return dict(self.call("GET", _table_path(dataset, name)))
 
+    def rows(self, dataset: str, table: str) -> list[dict[str, Any]]:
+        # The emulator needs the alias for a view whose name has a space.
+        return self.query(f"SELECT * FROM {path_of(dataset, table)} AS t")
+
+    def tables_holding(self, text: str, dataset: str) -> list[str]:
+        """In their rows or their definitions."""
+        return [
+            name
+            for name in self.tables(dataset)
+            if text in str((self.rows(dataset, name), self.table(dataset, name)))
+        ]
+
     def create_table(self, dataset: str, name: str, columns: Mapping[str, str]) -> None:
         """`columns` gives the type of each."""
         fields = [{"name": column, "type": kind} for column, kind in columns.items()]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from harness.bigquery import BigQueryClient, BigQueryError, path_of
+from harness.bigquery import BigQueryClient, BigQueryError
 from harness.copies import Contents
 from harness.identity import key_of
 from harness.plain_json import plain_document
@@ -69,8 +69,7 @@ class BigQueryCopy:
         if not self._exists(table):
             return []
         try:
-            # The emulator needs the alias if the name has a space.
-            rows = self.server.query(f"SELECT * FROM {path_of(self.dataset, table)} AS t")
+            rows = self.server.rows(self.dataset, table)
         except BigQueryError:
             if self._exists(self.changes_table):
                 raise

@@ -1,6 +1,7 @@
 """Runs bqemulator under $BIGQUERY_PYTHON, closer to BigQuery than it comes.
 
-Nothing here changes what a statement means. The ports and the folder are in BQEMU_ variables.
+Only OddJsonName touches SQL, where the emulator mistranslates it. The ports and the folder are in
+BQEMU_ variables.
 """
 
 import asyncio
@@ -16,11 +17,14 @@ from bqemulator.api.app import create_app
 from bqemulator.api.routes import tables
 from bqemulator.config import Settings
 from bqemulator.grpc_api.write_servicer import BigQueryWriteHandler
+from bqemulator.jobs import executor
+from bqemulator.sql.rules import TranslationRule, register
 from bqemulator.storage import sql_identifiers
 from bqemulator.storage.engine import DuckDBEngine
 from bqemulator.versioning.snapshots import SnapshotManager
 from fastapi import Request
 from fastapi.responses import JSONResponse, Response
+from sqlglot import exp
 
 Proceed = Callable[[Request], Awaitable[Any]]
 
@@ -30,6 +34,25 @@ request_turn = asyncio.Lock()
 
 append_rows = BigQueryWriteHandler._flush_to_target
 describe_table = tables._table_to_rest
+
+
+@register
+class OddJsonName(TranslationRule):  # type: ignore[misc]
+    """DuckDB pastes the name of json['name'] into a path as it is. BigQuery takes any name."""
+
+    name = "ODD_JSON_NAME"
+
+    def applies_to(self, node: Any) -> bool:
+        key = node.expressions[0] if isinstance(node, exp.Bracket) else None
+        return bool(key and key.is_string and not key.name.isidentifier())
+
+    def rewrite(self, node: Any) -> Any:
+        name = node.expressions[0].name
+        escaped = re.sub(r'["\\]', r"\\\g<0>", name)
+        path = f"/{name}" if name in ("", "*") else f'$."{escaped}"'
+        # In parentheses, sqlglot does not respell the path.
+        path_sql = exp.paren(exp.Literal.string(path))
+        return exp.Anonymous(this="json_extract", expressions=[node.this.copy(), path_sql])
 
 
 def stay_offline(engine: Any) -> None:
@@ -108,6 +131,8 @@ def main() -> None:
     BigQueryWriteHandler._ensure_stream_bound = bind_afresh
     tables._table_to_rest = describe_with_view
     server.create_app = create_mended_app
+    # The one that was made at import lacks the rule.
+    executor._translator = executor.SQLTranslator()
     # For time travel it would copy the whole table after every append.
     SnapshotManager.capture = lambda *_, **__: None
     # A table's name may also have spaces and the letters of any script.

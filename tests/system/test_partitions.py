@@ -27,7 +27,7 @@ EQUAL_IDS = [
 ]
 
 
-@pytest.mark.sinks(*MIRRORS, *(["standalone", "kafka"] if EVERY_CASE else []))
+@pytest.mark.sinks(*MIRRORS, *(["standalone", "kafka", "bigquery"] if EVERY_CASE else []))
 def test_partitions_converge_on_ids_of_every_type_under_writes_and_kills(mirror, db):
     writer = RandomWriter([db.users], seed=1, pause_seconds=0.01)
     writer.populate(200)

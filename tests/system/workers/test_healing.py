@@ -24,7 +24,7 @@ def tamper(sink):
     sink.put("users", {"_id": 99, "n": 99})
 
 
-@pytest.mark.sinks("mongodb", *every_case("sqlite", "search", "redis"))
+@pytest.mark.sinks("mongodb", *every_case("sqlite", "search", "redis", "bigquery"))
 def test_a_worker_that_missed_tombstones_keeps_no_deleted_document(fleet, db, kafka):
     hasty = {"delete.retention.ms": 200, "segment.ms": 100, "min.cleanable.dirty.ratio": 0}
     fleet.set_up_capture(new_topics={"partitions": 1, "config": hasty})
@@ -46,7 +46,7 @@ def test_a_worker_that_missed_tombstones_keeps_no_deleted_document(fleet, db, ka
     assert "tombstones" in resyncs_in(log)["copy", "users"]
 
 
-@pytest.mark.sinks("mongodb", *every_case("sqlite", "search", "redis"))
+@pytest.mark.sinks("mongodb", *every_case("sqlite", "search", "redis", "bigquery"))
 def test_a_drop_at_the_source_empties_the_copy(fleet, db, sink, carried):
     db.users.drop()
     fill(db.users, [5, 100], reborn=True)
@@ -57,7 +57,7 @@ def test_a_drop_at_the_source_empties_the_copy(fleet, db, sink, carried):
     assert set(sink.documents("users")) == {5, 100}
 
 
-@pytest.mark.sinks("mongodb", *every_case("sqlite", "search", "redis"))
+@pytest.mark.sinks("mongodb", *every_case("sqlite", "search", "redis", "bigquery"))
 def test_a_dropped_target_is_filled_again_by_all_its_workers(fleet, db, sink, carried):
     fleet.start_several(2)
     fleet.wait_until_following(2)
@@ -69,7 +69,7 @@ def test_a_dropped_target_is_filled_again_by_all_its_workers(fleet, db, sink, ca
     fleet.wait_until_equal("users")
 
 
-@pytest.mark.sinks("mongodb", *every_case("sqlite", "search"))
+@pytest.mark.sinks("mongodb", *every_case("sqlite", "search", "bigquery"))
 @while_running_or_not
 def test_verify_names_each_difference_and_repair_mends_it(fleet, sink, carried, running):
     if running:
@@ -85,7 +85,7 @@ def test_verify_names_each_difference_and_repair_mends_it(fleet, sink, carried, 
     fleet.assert_equal("users")
 
 
-@pytest.mark.sinks("sqlite", *every_case("mongodb", "search", "redis"))
+@pytest.mark.sinks("sqlite", *every_case("mongodb", "search", "redis", "bigquery"))
 @while_running_or_not
 def test_resync_rebuilds_every_share_from_the_topic(fleet, sink, carried, running):
     if running:

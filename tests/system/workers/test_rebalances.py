@@ -14,7 +14,7 @@ from support.copying import fill, resyncs_in
 from workers.fleet import PARTITIONS, SHORT_SESSIONS, every_case
 
 
-@pytest.mark.sinks("search", *every_case("mongodb", "sqlite", "redis"))
+@pytest.mark.sinks("search", *every_case("mongodb", "sqlite", "redis", "bigquery"))
 def test_the_copy_converges_while_workers_come_and_go_and_the_broker_restarts(fleet, db, kafka):
     fleet.set_up_capture(RULES)
     fleet.set_up(source=SHORT_SESSIONS)
@@ -44,7 +44,7 @@ def test_the_copy_converges_while_workers_come_and_go_and_the_broker_restarts(fl
     assert not fleet.leaks(SECRET)
 
 
-@pytest.mark.sinks("mongodb", *every_case("sqlite", "search", "redis"))
+@pytest.mark.sinks("mongodb", *every_case("sqlite", "search", "redis", "bigquery"))
 def test_a_frozen_worker_changes_nothing_once_its_partitions_are_anothers(fleet, db, sink):
     sink.make_stallable()
     fleet.set_up(source=SHORT_SESSIONS)

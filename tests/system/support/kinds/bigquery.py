@@ -122,20 +122,33 @@ class BigQuerySink(Sink):
             yield
 
     def places_holding(self, text: str) -> list[str]:
-        def contents(table: str) -> Any:
-            rows = self.emulator.query(f"SELECT * FROM {path_of(self.dataset, table)} AS t")
-            return rows, self.emulator.table(self.dataset, table)
-
-        return [name for name in self.emulator.tables(self.dataset) if text in str(contents(name))]
+        return self.emulator.tables_holding(text, self.dataset)
 
     def close(self) -> None:
         self._cleanup.close()
         self.wipe()
 
 
-NOT_FOR = REFUSALS
+NOT_FOR = REFUSALS | {
+    "a log keeps its past": ["test_newly_excluded_field_leaves_every_document"],
+    "a log's readers are told of a gap, so it gets a resync and not just a copy": [
+        "test_added_collection_alone_is_copied",
+        "test_removed_target_alone_is_copied_again",
+    ],
+    "BigQuery's JSON does not tell 1 from 1.0": [
+        "test_equal_value_of_another_type_is_a_difference"
+    ],
+}
 
-QUICK = ["test_the_copy_follows_random_writes"]
+QUICK = [
+    "test_a_soft_delete_before_the_lookup_leaves_no_empty_row",
+    "test_an_excluded_field_leaves_in_no_shape",
+    "test_a_target_with_other_data_is_refused_and_left_as_it_is",
+    "test_adopt_resyncs_other_data_in_place",
+    "test_differences_are_reported_by_key_and_path_and_never_by_value",
+    "test_ids_that_look_alike_keep_distinct_and_stable_keys",
+    "test_the_target_of_another_pipeline_is_refused",
+]
 
 
 def _make(fixture, name):
