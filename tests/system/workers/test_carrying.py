@@ -24,7 +24,7 @@ from workers.fleet import MIRRORS, every_case
 FORMATS = {"event": {}, "document": {"key": "id"}, "debezium": {}}
 
 
-@pytest.mark.sinks(*MIRRORS, "jsonl", "kafka", "bigquery", *every_case("webhook"))
+@pytest.mark.sinks(*MIRRORS, "jsonl", "kafka", *every_case("webhook", "bigquery"))
 def test_a_worker_follows_live_writes_and_goes_on_where_it_stopped(fleet, db):
     writer = RandomWriter([db.users, db.orders], seed=1)
     writer.populate(100)
@@ -113,7 +113,7 @@ def test_own_rules_apply_and_changed_ones_reach_every_document(fleet, db):
     assert not fleet.leaks(SECRET)
 
 
-@pytest.mark.sinks("mongodb", *every_case("sqlite", "search", "bigquery"))
+@pytest.mark.sinks("mongodb", "bigquery", *every_case("sqlite", "search"))
 def test_a_soft_delete_marks_the_last_version_until_the_key_returns(fleet, db, sink):
     fleet.set_up(sink={"deletes": "soft"})
     fill(db.users)

@@ -130,6 +130,9 @@ class BigQuerySink(Sink):
 
 
 NOT_FOR = REFUSALS | {
+    "a later event of its key does not clear a log's reject": [
+        "test_a_document_on_which_the_pipeline_fails_is_parked"
+    ],
     "a log keeps its past": ["test_newly_excluded_field_leaves_every_document"],
     "a log's readers are told of a gap, so it gets a resync and not just a copy": [
         "test_added_collection_alone_is_copied",
@@ -142,12 +145,10 @@ NOT_FOR = REFUSALS | {
 
 QUICK = [
     "test_a_soft_delete_before_the_lookup_leaves_no_empty_row",
-    "test_an_excluded_field_leaves_in_no_shape",
     "test_a_target_with_other_data_is_refused_and_left_as_it_is",
     "test_adopt_resyncs_other_data_in_place",
     "test_differences_are_reported_by_key_and_path_and_never_by_value",
     "test_ids_that_look_alike_keep_distinct_and_stable_keys",
-    "test_the_target_of_another_pipeline_is_refused",
 ]
 
 
