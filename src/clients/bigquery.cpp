@@ -146,7 +146,8 @@ Result<std::unique_ptr<google_cloud::AppendStream>> Service::append_stream(
   return module_.append_stream({.emulator = settings.endpoint ? settings.endpoint->grpc : "",
                                 .token = std::move(access),
                                 .authorities = http::system_authorities(),
-                                .routing = "write_stream=" + http::escape(first_write_stream)});
+                                .routing = "write_stream=" + http::escape(first_write_stream),
+                                .timeout = settings.timeout});
 }
 
 Error error_of(const google_cloud::Status& status, std::string_view table) {

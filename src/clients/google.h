@@ -76,6 +76,7 @@ struct StreamSetup {
   Token token;              ///< For Google.
   std::string authorities;  ///< A PEM file. Empty: the library's.
   std::string routing;      ///< The value of `x-goog-request-params`.
+  Duration timeout{};       ///< For a connection that takes no more bytes.
 };
 
 /// Nothing here contacts a server yet.

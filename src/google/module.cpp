@@ -58,6 +58,8 @@ cloud::Options connection_options(const StreamSetup& setup) {
   channel.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   // gRPC would keep a copy of each request to send again.
   channel.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // This is also the socket's timeout. To cancel a call does not end a write that TCP holds up.
+  channel.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, static_cast<int>(setup.timeout.count()));
   // The credentials are always named, since without any the library looks for Google's defaults.
   if (setup.emulator.empty()) {
     options.set<cloud::UnifiedCredentialsOption>(
