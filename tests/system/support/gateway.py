@@ -1,4 +1,4 @@
-"""An HTTP gateway in front of the search server, which a test tells how to treat requests."""
+"""An HTTP gateway in front of a server, which a test tells how to treat requests."""
 
 import contextlib
 import http.client
@@ -11,8 +11,8 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
-from harness.opensearch import SearchClient
 from harness.ports import LOOPBACK
+from harness.proxy import Listener
 
 Answer = tuple[int, bytes]
 
@@ -44,7 +44,7 @@ def error(status: int, kind: str, reason: str = "") -> Answer:
 class Gateway:
     """`treat` answers each request; with None, the connection is closed instead."""
 
-    def __init__(self, server: SearchClient, tls: ssl.SSLContext | None = None) -> None:
+    def __init__(self, server: Listener, tls: ssl.SSLContext | None = None) -> None:
         self._server = server
         self.requests: list[Request] = []
         self.treat: Callable[[Request], Answer | None] = self.forward
@@ -68,6 +68,8 @@ class Gateway:
         connection = http.client.HTTPConnection(LOOPBACK, self._server.port, timeout=120)
         with contextlib.closing(connection):
             headers = {"Content-Type": request.headers.get("Content-Type", "application/json")}
+            if etag := request.headers.get("If-Match"):
+                headers["If-Match"] = etag
             connection.request(request.method, request.path, request.body or None, headers)
             reply = connection.getresponse()
             return reply.status, reply.read()
@@ -91,7 +93,7 @@ class Gateway:
                 self.end_headers()
                 self.wfile.write(answer[1])
 
-            do_GET = do_POST = do_PUT = do_DELETE = serve
+            do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
             def log_message(self, *_: Any) -> None:
                 pass
