@@ -13,6 +13,7 @@ import psutil
 
 from bench import (
     backlog,
+    bigquery,
     copying,
     failover,
     kafka,
@@ -42,6 +43,8 @@ SCENARIOS = {
     "standby": standby.standby,
     "stream": stream.stream,
     "kafka": kafka.kafka,
+    "bigquery": bigquery.bigquery,
+    "bigquery-shapes": bigquery.shapes,
 }
 # These share one OpenSearch, which takes a minute to start and warm up.
 SEARCH_SCENARIOS = {
@@ -73,7 +76,8 @@ def parse_arguments() -> argparse.Namespace:
         "--runs",
         type=positive,
         default=3,
-        help="of all but stalled, tenfold, documents, collections and down (default: 3)",
+        help="of all but stalled, tenfold, documents, collections, down and bigquery-shapes "
+        "(default: 3)",
     )
     parser.add_argument(
         "--changes",

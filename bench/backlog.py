@@ -109,7 +109,18 @@ def print_rates(title: str, results: Results, changes: int) -> None:
 def compare_with_ceiling(
     title: str, results: Results, changes: int, target_ratio: float, verdicts: Verdicts
 ) -> None:
-    """Leafcutter against the fastest of the workers that have no process to start."""
+    ceiling = print_against_ceiling(title, results, changes)
+    for name, runs in results.items():
+        if runs[0].start_up_seconds:
+            what = f"{title}, {name}"
+            verdicts.at_least(
+                f"{what}: rate against the baseline", ceiling / seconds(runs), target_ratio
+            )
+            verdicts.within_memory(what, peak_rss_bytes(runs))
+
+
+def print_against_ceiling(title: str, results: Results, changes: int) -> float:
+    """Returns the ceiling: the seconds of the fastest worker that has no process to start."""
     own = {name: runs for name, runs in results.items() if runs[0].start_up_seconds}
     ceiling = min(seconds(runs) for name, runs in results.items() if name not in own)
     rows = []
@@ -120,12 +131,7 @@ def compare_with_ceiling(
         rows.append([name, rate, *shares, *costs])
     header = ["Worker", "Changes/s", "Of the best baseline", "With start-up", *_COSTS]
     print_table(f"{title}: {changes:,} changes; CPU in µs per change", header, rows)
-    for name, runs in own.items():
-        what = f"{title}, {name}"
-        verdicts.at_least(
-            f"{what}: rate against the baseline", ceiling / seconds(runs), target_ratio
-        )
-        verdicts.within_memory(what, peak_rss_bytes(runs))
+    return ceiling
 
 
 def seconds(runs: list[Measurement]) -> float:

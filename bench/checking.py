@@ -6,7 +6,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,12 @@ class LogFile:
     path: Path
 
 
-Copy = MongoCopy | SqliteCopy | SearchCopy | RedisCopy | LogFile
+@dataclass(frozen=True)
+class Texts:
+    by_key: dict[str, str] = field(repr=False)
+
+
+Copy = MongoCopy | SqliteCopy | SearchCopy | RedisCopy | LogFile | Texts
 
 
 class Expectation:
@@ -48,6 +53,8 @@ class Expectation:
             is_equal = self._as_json == _digest(_stored_rows(copy))
         if is_equal:
             return
+        if isinstance(copy, Texts):
+            raise AssertionError(f"the rows received differ from {self._source.full_name}")
         readable = (
             FoldedLog(lambda: whole_lines(copy.path), self._source.name)
             if isinstance(copy, LogFile)
@@ -82,7 +89,7 @@ def _row(key: str, body: str) -> bytes:
     return f'{key} {{"_id":"{key}" {body}'.encode()
 
 
-def _stored_rows(copy: SqliteCopy | SearchCopy | RedisCopy | LogFile) -> Iterator[bytes]:
+def _stored_rows(copy: SqliteCopy | SearchCopy | RedisCopy | LogFile | Texts) -> Iterator[bytes]:
     if isinstance(copy, SearchCopy):
         yield from sorted(_row(hit["_id"], _compact(hit["_source"])) for hit in _hits(copy))
         return
@@ -103,7 +110,7 @@ def _hits(copy: SearchCopy) -> Iterator[Any]:
     call("DELETE", "/_search/scroll", {"scroll_id": page["_scroll_id"]})
 
 
-def _stored_texts(copy: SqliteCopy | RedisCopy | LogFile) -> Iterator[tuple[str, str]]:
+def _stored_texts(copy: SqliteCopy | RedisCopy | LogFile | Texts) -> Iterator[tuple[str, str]]:
     match copy:
         case SqliteCopy():
             with closing(sqlite3.connect(copy.path)) as database:
@@ -115,6 +122,8 @@ def _stored_texts(copy: SqliteCopy | RedisCopy | LogFile) -> Iterator[tuple[str,
         case LogFile():
             with copy.path.open() as lines:
                 yield from sorted(dict(map(_logged_text, lines)).items())
+        case Texts():
+            yield from sorted(copy.by_key.items())
 
 
 def _logged_text(line: str) -> tuple[str, str]:

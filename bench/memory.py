@@ -23,7 +23,7 @@ def stalled(size: Size, verdicts: Verdicts) -> None:
         with pipeline.leafcutter.start() as run:
             proxy.stall()
             workload.insert(bed.orders, size.changes, first=FIRST_DOCUMENTS)
-            _wait_until_idle(run)
+            wait_until_idle(run)
             proxy.resume()
             wait_for(
                 lambda: (
@@ -56,7 +56,7 @@ def tenfold(size: Size, verdicts: Verdicts) -> None:
             )
 
 
-def _wait_until_idle(run: Process) -> None:
+def wait_until_idle(run: Process) -> None:
     """It has then read all that it is going to."""
 
     def idle() -> bool:

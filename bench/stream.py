@@ -29,7 +29,7 @@ def stream(size: Size, verdicts: Verdicts) -> None:
         results = drain_in_turns(
             bed,
             lambda: [
-                *(BareReader(bed, changes, batch) for batch in _EVENTS_PER_READ),
+                *bare_readers(bed, changes),
                 StartedPipeline(bed, REDIS),
                 StartedPipeline(bed, JSON_LINES),
             ],
@@ -37,6 +37,10 @@ def stream(size: Size, verdicts: Verdicts) -> None:
             size.runs,
         )
     compare_with_ceiling("Inserts against the bare stream", results, changes, 0.8, verdicts)
+
+
+def bare_readers(bed: Testbed, changes: int) -> list["BareReader"]:
+    return [BareReader(bed, changes, batch) for batch in _EVENTS_PER_READ]
 
 
 class BareReader:
