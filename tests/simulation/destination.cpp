@@ -14,7 +14,7 @@ Result<std::vector<Reject>> Destination::serve(const Request& request) {
   std::vector<Reject> rejects;
   for (std::size_t index = 0; index < request.items.size(); ++index) {
     const Request::Item& item = request.items[index];
-    Result<> applied = apply(item);
+    Result<> applied = plan.kind == SinkKind::warehouse ? append(item) : apply(item);
     log::debug("{}: request {} {} {}/{} v{}{}", plan.name, request.number,
                item.row.is_deleted ? "deletes" : "puts", names[item.name].collection, item.key,
                item.row.document ? item.row.field("version") : 0, applied ? "" : ", in vain");
@@ -49,7 +49,7 @@ bool Destination::is_slot_taken(Name name, Key key, std::size_t slot) const {
 }
 
 Result<> Destination::admit(const Request& request) {
-  const bool is_fenced = plan.kind != SinkKind::unfenced;
+  const bool is_fenced = plan.is_fenced();
   if (plan.kind == SinkKind::committing && request.epoch < epoch) return halt("superseded");
   // Only a later request of the same writer shuts an earlier one out.
   if (is_fenced && request.number < fences_.at(request.lane)) return halt("overtaken");
@@ -82,6 +82,21 @@ Result<> Destination::apply(const Request::Item& item) {
     return Failure({Remedy::reject, "a duplicate key", {}, Cause::conflict});
   }
   row = item.row;
+  return {};
+}
+
+Result<> Destination::append(const Request::Item& item) {
+  if (item.row.document && item.row.field("unfit") != 0) {
+    return Failure({Remedy::reject, "it does not fit"});
+  }
+  events.insert(item.event);
+  Row& row = targets[item.name].rows[item.key];
+  if (item.row.is_deleted) row.delete_stamp = std::max(row.delete_stamp, item.stamp);
+  if (item.row.document && item.stamp > row.put_stamp) {
+    row.document = item.row.document;
+    row.put_stamp = item.stamp;
+  }
+  row.is_deleted = row.delete_stamp > row.put_stamp;
   return {};
 }
 

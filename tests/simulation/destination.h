@@ -15,6 +15,9 @@ namespace leafcutter::simulation {
 struct Row {
   std::shared_ptr<const bson::OwnedDocument> document;  ///< Null if there is none.
   bool is_deleted = false;
+  // In a warehouse, of the last row with a document and of the last delete.
+  std::string put_stamp;
+  std::string delete_stamp;
 
   [[nodiscard]] bool is_live() const { return document && !is_deleted; }
   [[nodiscard]] std::size_t field(std::string_view name) const {
@@ -42,6 +45,8 @@ struct Request {
     std::size_t incarnation;
     Row row;
     std::optional<FieldRules> redaction;
+    std::string stamp;      ///< For a warehouse.
+    std::size_t event = 0;  ///< For a warehouse: its place in the oplog, if it is one.
   };
 
   std::vector<Item> items;
@@ -83,6 +88,7 @@ class Destination {
  private:
   [[nodiscard]] Result<> admit(const Request& request);
   [[nodiscard]] Result<> apply(const Request::Item& item);
+  [[nodiscard]] Result<> append(const Request::Item& item);
 
   std::array<std::uint64_t, most_lanes> fences_{};
 };

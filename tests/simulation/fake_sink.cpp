@@ -25,7 +25,7 @@ Result<SinkFacts> FakeSink::connect(const Owner& /*owner*/) {
       return SinkFacts{.checkpoint = destination_.checkpoint.list(), .epoch = destination_.epoch};
     }
     return SinkFacts{.writers = Destination::most_lanes,
-                     .fenced = plan_.kind != SinkKind::unfenced,
+                     .fenced = plan_.is_fenced(),
                      .rebuilds = plan_.kind == SinkKind::rebuilding};
   });
 }
@@ -181,7 +181,7 @@ Result<std::vector<Reject>> FakeSink::write(const Batch& batch, std::size_t lane
     return destination_.serve(request);
   };
   return link_.call(serve, [&] {
-    if (plan_.kind == SinkKind::unfenced) {
+    if (!plan_.is_fenced()) {
       request.items.resize(world_.dice.between(0, request.items.size()));
     }
     if (!world_.dice.one_in(4)) destination_.delayed.push_back(request);

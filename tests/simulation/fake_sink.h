@@ -33,21 +33,23 @@ class FakeSink : public Sink, public TargetReader {
   [[nodiscard]] std::vector<std::string> differing_paths(std::string_view expected,
                                                          std::string_view stored) const override;
 
+ protected:
+  Link& link_;
+  World& world_;
+  Destination& destination_;
+  const SinkPlan& plan_;
+  std::array<std::size_t, names.size()> claimed_{};  ///< The incarnation of each target.
+
  private:
   class Lane;
 
   [[nodiscard]] Target& target_of(const Route& route) const {
     return destination_.targets.at(name_of(route.source));
   }
-  [[nodiscard]] Request to_request(const Batch& batch, std::size_t lane);
+  [[nodiscard]] virtual Request to_request(const Batch& batch, std::size_t lane);
   [[nodiscard]] Result<std::vector<Reject>> write(const Batch& batch, std::size_t lane);
 
-  Link& link_;
-  World& world_;
-  Destination& destination_;
-  const SinkPlan& plan_;
   std::uint64_t epoch_ = 0;
-  std::array<std::size_t, names.size()> claimed_{};  ///< The incarnation of each target.
   std::array<Stamp, Destination::most_lanes> stamps_;
 };
 

@@ -9,8 +9,7 @@ namespace leafcutter::simulation {
 /// log.
 class FakeTopic final : public FakeSink {
  public:
-  FakeTopic(Link& link, Destination& destination)
-      : FakeSink(link, destination), link_(link), destination_(destination) {}
+  using FakeSink::FakeSink;
 
   Result<SinkFacts> connect(const Owner& /*owner*/) override {
     return link_.call(
@@ -54,9 +53,6 @@ class FakeTopic final : public FakeSink {
     if (batch.checkpoint != nullptr) destination_.checkpoint.apply(*batch.checkpoint);
     return {};
   }
-
-  Link& link_;
-  Destination& destination_;
 };
 
 }  // namespace leafcutter::simulation

@@ -53,10 +53,10 @@ class Model {
   }
 
  private:
-  /// Without a fence, a late write may bring a kept document back as it was.
+  /// Without a fence, a late write may bring a kept document back as it was. A log keeps its past.
   [[nodiscard]] bool keeps_hidden_note(Key key) const {
-    return name_ == users && site_.scenario.hides_note && plan_.kind != SinkKind::unfenced &&
-           row(key).document && (*row(key).document)["note"];
+    return name_ == users && site_.scenario.hides_note && plan_.is_fenced() && row(key).document &&
+           (*row(key).document)["note"];
   }
 
   [[nodiscard]] const Version* current(Key key) const {
@@ -139,6 +139,8 @@ void judge_events(Site& site, const Destination& destination, ClusterTime since)
       continue;
     }
     const Model model(site, destination, entry.name);
+    const bool may_remove = model.filters() || entry.operation == Operation::remove;
+    if (may_remove && destination.plan.deletes == Deletes::ignore) continue;
     if (entry.operation != Operation::insert || model.passes(site.cluster.version(entry.version))) {
       site.world.fail("{} has missed event {}", destination.plan.name, place);
     }

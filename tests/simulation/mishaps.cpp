@@ -76,7 +76,7 @@ void Mishaps::meddle() {
     log::debug("mishap: a resync of {} is asked for", sink);
     return site_.state.request({sink, dice_.one_in(2) ? std::optional(names[name]) : std::nullopt});
   }
-  if (destination.plan.is_log()) return;
+  if (!destination.plan.shows_documents()) return;
   if (dice_.one_in(3)) {
     log::debug("mishap: {} is removed from {}", names[name].collection, sink);
     target = {};

@@ -8,6 +8,7 @@
 #include "simulation/fake_sink.h"
 #include "simulation/fake_source.h"
 #include "simulation/fake_topic.h"
+#include "simulation/fake_warehouse.h"
 #include "simulation/site.h"
 
 namespace leafcutter::simulation {
@@ -32,6 +33,8 @@ struct Process {
     Destination& destination = *destinations.at(sink);
     if (destination.plan.kind == SinkKind::topic)
       return std::make_unique<FakeTopic>(link, destination);
+    if (destination.plan.kind == SinkKind::warehouse)
+      return std::make_unique<FakeWarehouse>(link, destination);
     if (destination.plan.is_log()) return std::make_unique<FakeLog>(link, destination);
     return std::make_unique<FakeSink>(link, destination);
   }

@@ -10,22 +10,22 @@ bson::OwnedDocument rank_from(std::size_t least) {
 }
 
 SinkPlan draw_sink(Dice& dice, std::size_t number) {
-  SinkPlan sink{
-      .name = "s" + std::to_string(number),
-      .kind = dice.pick({SinkKind::fenced, SinkKind::committing, SinkKind::unfenced,
-                         SinkKind::rebuilding, SinkKind::file, SinkKind::webhook, SinkKind::topic}),
-      .deletes =
-          dice.pick({Deletes::hard, Deletes::hard, Deletes::hard, Deletes::soft, Deletes::ignore}),
-      .on_drop = dice.one_in(5) ? OnDrop::keep : OnDrop::mirror,
-      .batch = {.documents = dice.pick<std::size_t>({1, 2, 5, 5000}),
-                .bytes = dice.pick<std::size_t>({300, mebibyte, mebibyte}),
-                .linger = Duration(dice.one_in(5) ? 200 : 0)},
-      .filters_users = dice.one_in(6)};
-  if (sink.is_log() || sink.kind == SinkKind::rebuilding) {
+  SinkPlan sink{.name = "s" + std::to_string(number),
+                .kind = dice.pick({SinkKind::fenced, SinkKind::committing, SinkKind::unfenced,
+                                   SinkKind::rebuilding, SinkKind::file, SinkKind::webhook,
+                                   SinkKind::topic, SinkKind::warehouse}),
+                .deletes = dice.pick(
+                    {Deletes::hard, Deletes::hard, Deletes::hard, Deletes::soft, Deletes::ignore}),
+                .on_drop = dice.one_in(5) ? OnDrop::keep : OnDrop::mirror,
+                .batch = {.documents = dice.pick<std::size_t>({1, 2, 5, 5000}),
+                          .bytes = dice.pick<std::size_t>({300, mebibyte, mebibyte}),
+                          .linger = Duration(dice.one_in(5) ? 200 : 0)},
+                .filters_users = dice.one_in(6)};
+  if (!sink.shows_documents() || sink.kind == SinkKind::rebuilding) {
     sink.deletes = Deletes::hard;
     sink.on_drop = OnDrop::mirror;
   } else {
-    sink.has_unique_index = !sink.retains() && sink.kind != SinkKind::unfenced && dice.one_in(3);
+    sink.has_unique_index = !sink.retains() && sink.is_fenced() && dice.one_in(3);
   }
   return sink;
 }
@@ -86,6 +86,7 @@ Config Scenario::config() const {
                     .on_drop = plan.on_drop,
                     .batch = plan.batch};
     sink.log.is_keyed = sink.log.tombstones = plan.kind == SinkKind::topic;
+    if (plan.kind == SinkKind::warehouse) sink.log.format = LogFormat::row;
     if (plan.filters_users) {
       sink.collections = patterns;
       sink.collections[users].where = rank_from(1);

@@ -16,7 +16,8 @@ enum class SinkKind : std::uint8_t {
   rebuilding,  ///< Like a search index: a resync builds a new one beside the one that is shown.
   file,        ///< A log that commits the checkpoint with its lines.
   webhook,     ///< A log that does not, and refuses some events.
-  topic,  ///< A file with marks and tombstones, whose reader pays no heed to drops and resyncs.
+  topic,      ///< A file with marks and tombstones, whose reader pays no heed to drops and resyncs.
+  warehouse,  ///< Like BigQuery: a log with marks, whose rows land in any order, and a view of it.
 };
 
 struct SinkPlan {
@@ -33,6 +34,10 @@ struct SinkPlan {
     return kind == SinkKind::committing || kind == SinkKind::file || kind == SinkKind::topic;
   }
   [[nodiscard]] bool is_log() const { return kind >= SinkKind::file; }
+  [[nodiscard]] bool shows_documents() const { return !is_log() || kind == SinkKind::warehouse; }
+  [[nodiscard]] bool is_fenced() const {
+    return kind != SinkKind::unfenced && kind != SinkKind::warehouse;
+  }
   [[nodiscard]] bool retains() const { return deletes != Deletes::hard || on_drop == OnDrop::keep; }
 };
 

@@ -80,9 +80,9 @@ void Schedule::conclude() {
   for_each_working_sink([&](const Destination& destination) {
     judge_copy(site_, destination);
     if (!site_.scenario.is_plain() || world_.violation) return;
+    judge_last_versions(site_, destination, *first_started_at_);
     // A refused event stays on record until it is retried.
     if (destination.plan.is_log()) return judge_events(site_, destination, *first_started_at_);
-    judge_last_versions(site_, destination, *first_started_at_);
     if (destination.plan.deletes == Deletes::hard) judge_rejects(site_, destination);
   });
 

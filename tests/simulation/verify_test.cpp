@@ -30,7 +30,7 @@ Findings plant_differences(Site& site, Key first_key) {
   Findings planted;
   for (Destination& destination : site.destinations) {
     const SinkPlan& plan = destination.plan;
-    if (!plan.is_in_file || plan.is_log() || plan.deletes == Deletes::ignore ||
+    if (!plan.is_in_file || !plan.shows_documents() || plan.deletes == Deletes::ignore ||
         plan.on_drop == OnDrop::keep)
       continue;
     for (const Name name : {users, orders, logs_a}) {
