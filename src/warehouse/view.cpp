@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "warehouse/columns.h"
+
 namespace leafcutter::warehouse {
 
 std::string table_path(const BigQuerySinkConfig& sink, std::string_view table) {
@@ -25,11 +27,23 @@ QUALIFY ROW_NUMBER() OVER (PARTITION BY _id ORDER BY stamp DESC) = 1)",
                      changes_path);
 }
 
-std::string view_query(const BigQuerySinkConfig& sink, Deletes deletes, const Route& route) {
+std::string select_from_latest(std::string_view typed_columns, Deletes deletes) {
   const bool is_soft = deletes == Deletes::soft;
-  return fmt::format("WITH latest AS (\n{}\n)\nSELECT _id, {}_changed_at, _document\nFROM latest{}",
+  return fmt::format("SELECT\n  _id,\n{}{}  _changed_at,\n  _document\nFROM latest{}",
+                     typed_columns, is_soft ? "  deleted_at,\n" : "",
+                     is_soft ? "" : "\nWHERE deleted_at IS NULL");
+}
+
+std::string view_query(const BigQuerySinkConfig& sink, Deletes deletes, const Route& route) {
+  Names names(longest_column_name, own_columns);
+  std::string columns;
+  for (const auto& [path, type] : typed_paths(route.columns)) {
+    columns += fmt::format("  {} AS `{}`,\n", shown_as(type, value_at("_document", path)),
+                           names.give(path));
+  }
+  return fmt::format("WITH latest AS (\n{}\n)\n{}",
                      latest_state(table_path(sink, changes_of(route.target))),
-                     is_soft ? "deleted_at, " : "", is_soft ? "" : "\nWHERE deleted_at IS NULL");
+                     select_from_latest(columns, deletes));
 }
 
 }  // namespace leafcutter::warehouse

@@ -20,6 +20,10 @@ namespace leafcutter::warehouse {
 /// `_changed_at` of that, and the `deleted_at` of the first delete since, if there is one.
 [[nodiscard]] std::string latest_state(std::string_view changes_path);
 
+/// The SELECT that a reader sees, from a `latest` that holds latest_state. `typed_columns` are
+/// whole lines, each with its comma.
+[[nodiscard]] std::string select_from_latest(std::string_view typed_columns, Deletes deletes);
+
 /// What the view TARGET is defined as.
 [[nodiscard]] std::string view_query(const BigQuerySinkConfig& sink, Deletes deletes,
                                      const Route& route);
