@@ -39,7 +39,7 @@ endfunction()
 
 # Everything that decides; it reaches servers only through src/ports.
 sources_under(files src/base src/bson src/change src/config src/rules src/formats src/engine
-              src/worker src/import src/warehouse)
+              src/worker src/import src/warehouse src/dbt)
 add_library(leafcutter_core STATIC ${files})
 target_include_directories(leafcutter_core PUBLIC src)
 target_link_libraries(

@@ -32,6 +32,8 @@ struct Selection {
 [[nodiscard]] Result<Exit> resume(const Config& config, const Selection& selection);
 [[nodiscard]] Result<Exit> list_rejects(const Config& config, bool json);
 [[nodiscard]] Result<Exit> retry_rejects(const Config& config);
+[[nodiscard]] Result<Exit> write_dbt_project(const Config& config, const Selection& selection,
+                                             const std::string& folder);
 /// Needs no file of ours.
 [[nodiscard]] Result<Exit> init(const std::string& uri, const std::string& connector_file);
 

@@ -20,6 +20,7 @@ struct Options {
   bool repair = false;
   bool json = false;
   Selection selection;
+  std::string folder;
 };
 
 void define_commands(CLI::App& app, Options& options, Command& chosen) {
@@ -63,6 +64,14 @@ void define_commands(CLI::App& app, Options& options, Command& chosen) {
     return list_rejects(config, options.json);
   })->add_flag("--json", options.json, json_help);
   add(*rejects, "retry", "Send them again, as the source has them now", retry_rejects);
+
+  CLI::App* modelling =
+      add(app, "dbt", "Write a dbt project over a BigQuery sink", [&](const Config& config) {
+        return write_dbt_project(config, options.selection, options.folder);
+      });
+  modelling->add_option("DIR", options.folder, "Its folder; files that you edited are kept")
+      ->required();
+  modelling->add_option("--sink", options.selection.sink, "Needed if there are several");
 }
 
 struct InitOptions {
