@@ -240,7 +240,9 @@ Result<MergedRules> merge_rules(const Config& config, const SinkConfig& sink, co
                                 "remove images, or filter with source.match and the field rules");
   }
   // A sink without columns may have rules that remove what another makes one of.
-  if (!std::holds_alternative<SqliteSinkConfig>(sink.type)) return rules;
+  const bool has_columns = std::holds_alternative<SqliteSinkConfig>(sink.type) ||
+                           std::holds_alternative<BigQuerySinkConfig>(sink.type);
+  if (!has_columns) return rules;
   for (const CollectionRules* entry : current) {
     for (const Column& column : entry->columns) {
       LC_TRY(check_column(rules, column));
