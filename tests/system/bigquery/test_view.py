@@ -70,7 +70,7 @@ def test_a_value_of_another_type_is_null(mirror, db, sink):
     rows = sorted(sink.copy("things").rows(), key=lambda row: int(row["_id"]))
     for row, (value, shown) in zip(rows, [*SHOWN, (None, {})], strict=True):
         found = {kind: row[f"a_{kind}"] for kind in TYPES if row[f"a_{kind}"] is not None}
-        if value is math.nan:
+        if shown.get("string") == "NaN":
             assert math.isnan(found["number"])
             found["number"] = math.nan
         assert found == shown, value
