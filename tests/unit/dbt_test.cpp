@@ -15,6 +15,7 @@ using testing::HasSubstr;
 /// Like `a:string b.c:json list[:integer]`.
 std::string outline(const Layout& layout) {
   std::vector<std::string> parts;
+  parts.reserve(layout.columns.size() + layout.arrays.size());
   for (const auto& [path, type] : layout.columns) {
     parts.push_back(fmt::format("{}:{}", fmt::join(path, "."), name_of(type)));
   }
@@ -26,6 +27,7 @@ std::string outline(const Layout& layout) {
 
 Layout layout_of(const std::vector<std::string>& documents) {
   std::vector<bson::OwnedDocument> sample;
+  sample.reserve(documents.size());
   for (const std::string& each : documents) sample.push_back(config_test::json(each));
   return infer_layout(sample);
 }
@@ -73,9 +75,9 @@ TEST(Inference, NamesThatAreDataGiveNoColumns) {
             "a:json a.line2:integer a.@type:integer");
   EXPECT_EQ(inferred({R"({"a": {"ann": 1}})", R"({"a": {"bo": 1}})", R"({"a": {"cy": 1}})"}),
             "a:json");
-  std::vector<std::string> votes;
+  std::vector<std::string> votes(100);
   for (int user = 0; user < 100; ++user) {
-    votes.push_back(fmt::format(R"({{"own{}": 1, "by": {{"user{}": 1}}}})", user, user / 2));
+    votes[user] = fmt::format(R"({{"own{}": 1, "by": {{"user{}": 1}}}})", user, user / 2);
   }
   EXPECT_EQ(inferred(votes), "by:json");
 }
