@@ -10,6 +10,7 @@ import re
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from typing import Any
 
 from bqemulator import server
@@ -126,6 +127,8 @@ def create_mended_app(context: Any) -> Any:
 
 
 def main() -> None:
+    # Left to the first append, this could outlast a short timeout.
+    import_module("google.cloud.bigquery_storage_v1")
     DuckDBEngine._load_spatial = stay_offline
     BigQueryWriteHandler._flush_to_target = append_in_turn
     BigQueryWriteHandler._ensure_stream_bound = bind_afresh

@@ -12,7 +12,7 @@ from support.commands import opens_stream
 from support.copying import fill
 from support.kinds import KINDS
 from support.partitions import EVERY_CASE
-from support.states import RETRYING, keep_state
+from support.states import RETRYING, keep_state, overtake_frozen_leader
 from support.wide_mirror import WideMirror
 
 WAITING = "standing by"
@@ -79,12 +79,7 @@ def test_thawed_leader_changes_no_sink_and_becomes_the_standby(
         mirror.wait_until_equal("users")
         new = mirror.worker = start_standby(mirror)
         freeze_outside_sqlite(old, sinks["sqlite"])
-        # These wait in its socket, and are the first that it reads when it thaws.
-        fill(db.users, [10, 11], version="stale")
-        new.wait_for_log(STARTED)
-        db.users.update_many({}, {"$set": {"version": "new"}})
-        db.users.delete_one({"_id": 11})
-        mirror.wait_until_equal("users")
+        overtake_frozen_leader(mirror, new)
 
         old.send_signal(signal.SIGCONT)
         old.wait_for_log(WAITING)

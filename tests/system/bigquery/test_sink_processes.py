@@ -4,13 +4,12 @@ import signal
 
 import pytest
 
-from harness.leafcutter import STARTED
 from harness.redis_server import RedisServer
 from harness.traffic import RULES, SECRET, RandomWriter
 from harness.waiting import wait_for
 from support.copying import fill
 from support.partitions import run_partitions_once, share_of
-from support.states import keep_state
+from support.states import keep_state, overtake_frozen_leader
 
 pytestmark = pytest.mark.sinks("bigquery")
 
@@ -68,12 +67,7 @@ def test_what_a_thawed_leader_sends_does_not_reach_the_view(mirror, db, sink, tm
         new = mirror.worker = mirror.spawn("run")
         new.wait_for_log("ready to take over")
         old.send_signal(signal.SIGSTOP)
-        # These wait in its socket, and are the first that it reads when it thaws.
-        fill(db.users, [10, 11], version="stale")
-        new.wait_for_log(STARTED)
-        db.users.update_many({}, {"$set": {"version": "new"}})
-        db.users.delete_one({"_id": 11})
-        mirror.wait_until_equal("users")
+        overtake_frozen_leader(mirror, new)
 
         old.send_signal(signal.SIGCONT)
         old.wait_for_log("standing by")

@@ -9,6 +9,18 @@ REFUSALS = {
     ]
 }
 
+# Even a log with marks and a sweep lacks these.
+SWEPT_LOGS = {
+    "a later event of its key does not clear a log's reject": [
+        "test_a_document_on_which_the_pipeline_fails_is_parked"
+    ],
+    "a log's readers are told of a gap, so it gets a resync and not just a copy": [
+        "test_added_collection_alone_is_copied",
+        "test_removed_target_alone_is_copied_again",
+    ],
+    "a log keeps its past": ["test_newly_excluded_field_leaves_every_document"],
+}
+
 # A log is judged by folding it into its latest state, which leaves these without meaning.
 MIRROR = {
     "a log has no targets, and so no marks": [

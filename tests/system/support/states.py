@@ -3,7 +3,9 @@
 import secrets
 from contextlib import contextmanager
 
+from harness.leafcutter import STARTED
 from harness.proxy import Proxy
+from support.copying import fill
 
 RETRYING = "state store"
 
@@ -78,3 +80,13 @@ class RedisState:
 def keep_state(mirror, url, **settings):
     mirror.environment["STATE_URL"] = url
     mirror.set_up(state="${STATE_URL}", **settings)
+
+
+def overtake_frozen_leader(mirror, standby):
+    """The leader is left with stale versions of users 10 and 11, which it reads when it thaws."""
+    users = mirror.db.users
+    fill(users, [10, 11], version="stale")
+    standby.wait_for_log(STARTED)
+    users.update_many({}, {"$set": {"version": "new"}})
+    users.delete_one({"_id": 11})
+    mirror.wait_until_equal("users")

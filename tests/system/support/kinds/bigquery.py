@@ -11,7 +11,7 @@ from harness.bigquery_copy import BigQueryCopy
 from harness.proxy import ByteProxy
 from harness.server import Document
 from support.kind import Kind
-from support.needs import REFUSALS
+from support.needs import REFUSALS, SWEPT_LOGS
 from support.sinks import Sink
 
 CHANGE_COLUMNS = {
@@ -129,15 +129,9 @@ class BigQuerySink(Sink):
         self.wipe()
 
 
-NOT_FOR = REFUSALS | {
-    "a later event of its key does not clear a log's reject": [
-        "test_a_document_on_which_the_pipeline_fails_is_parked"
-    ],
-    "a log keeps its past": ["test_newly_excluded_field_leaves_every_document"],
-    "a log's readers are told of a gap, so it gets a resync and not just a copy": [
-        "test_added_collection_alone_is_copied",
-        "test_removed_target_alone_is_copied_again",
-    ],
+NOT_FOR = {
+    **REFUSALS,
+    **SWEPT_LOGS,
     "BigQuery's JSON does not tell 1 from 1.0": [
         "test_equal_value_of_another_type_is_a_difference"
     ],

@@ -14,7 +14,7 @@ from harness.kafka import Kafka
 from harness.server import Document
 from harness.topic_copy import TopicCopy
 from support.kind import Kind
-from support.needs import REFUSALS
+from support.needs import REFUSALS, SWEPT_LOGS
 from support.sinks import Sink
 
 LOGIN = ("leafcutter", "KAFKA-PASSWORD")
@@ -104,22 +104,18 @@ class KafkaSink(Sink):
         self.wipe()
 
 
-NOT_FOR = REFUSALS | {
-    "a later event of its key does not clear a log's reject": [
-        "test_a_document_on_which_the_pipeline_fails_is_parked",
-        "test_reject_whose_document_was_deleted_in_the_gap_is_cleared",
-    ],
-    "a log's readers are told of a gap, so it gets a resync and not just a copy": [
-        "test_added_collection_alone_is_copied",
-        "test_removed_target_alone_is_copied_again",
+NOT_FOR = {
+    **REFUSALS,
+    **SWEPT_LOGS,
+    "it cannot be made to park a document": [
+        "test_reject_whose_document_was_deleted_in_the_gap_is_cleared"
     ],
     "a log goes on from its own checkpoint": ["test_lost_state_resyncs_the_marked_targets"],
     "verify skips a log": [
         "test_verify.py",
         "test_verify_passes_an_equal_copy_and_names_each_difference",
     ],
-    "a log keeps its past, and marks nothing as deleted": [
-        "test_newly_excluded_field_leaves_every_document",
+    "a topic marks nothing as deleted": [
         "test_a_soft_delete_marks_the_last_version_until_the_key_returns",
         "test_a_field_named_deleted_at_is_not_taken_for_a_soft_delete",
         "test_a_soft_delete_before_the_lookup_leaves_no_empty_row",
