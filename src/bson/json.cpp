@@ -38,7 +38,8 @@ class NameFilter {
 template <JsonForm form>
 class JsonWriter : JsonOutput {
  public:
-  JsonWriter(std::string_view source, std::string& out) : JsonOutput(source, out) {}
+  JsonWriter(std::string_view source, std::string& out, SpellDouble spell = spell_double)
+      : JsonOutput(source, out), spell_double_(spell) {}
 
   void write(Value value) {
     switch (value.type) {
@@ -107,7 +108,7 @@ class JsonWriter : JsonOutput {
   }
 
   void write_double(double number) {
-    if (!is_canonical && std::isfinite(number)) return write_spelt(spell_double, number);
+    if (!is_canonical && std::isfinite(number)) return write_spelt(spell_double_, number);
     wrap(R"({"$numberDouble":)", [&] {
       if (std::isfinite(number)) return write_quoted(spell_double, number);
       if (std::isnan(number)) return put(R"("NaN")");
@@ -237,12 +238,18 @@ class JsonWriter : JsonOutput {
       put(",");
     }
   }
+
+  SpellDouble spell_double_;
 };
 
 }  // namespace
 
 void append_plain_json(Value value, std::string& out) {
   JsonWriter<JsonForm::plain>(value.bytes, out).write(value);
+}
+
+void append_plain_json(Value value, SpellDouble spell, std::string& out) {
+  JsonWriter<JsonForm::plain>(value.bytes, out, spell).write(value);
 }
 
 std::string to_plain_json(Value value) {

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/partitions.h"
+#include "clients/google_key.h"
 #include "config/load.h"
 
 namespace leafcutter::cli {
@@ -137,6 +138,7 @@ Exit run_program(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   leafcutter::cli::keep_freed_memory_in_one_place();
+  leafcutter::google_cloud::ask_for_oauth_tokens();
   // A connection that the server has closed is an error to retry, not a reason to die.
   std::signal(SIGPIPE, SIG_IGN);
   leafcutter::cli::Exit exit = leafcutter::cli::run_program(argc, argv);

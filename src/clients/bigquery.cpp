@@ -1,14 +1,14 @@
 #include "clients/bigquery.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "bson/from_json.h"
 #include "bson/json.h"
-#include "clients/file.h"
+#include "clients/google_key.h"
 
 namespace leafcutter::bigquery {
 namespace {
@@ -18,23 +18,6 @@ using google_cloud::Code;
 
 constexpr const char* needed_roles =
     "give the account the roles BigQuery Data Editor and BigQuery Job User";
-
-/// Checked here, since the library's complaints may quote the key.
-Result<std::string> read_key(const BigQuerySinkConfig& settings) {
-  constexpr std::size_t longest_key = 64 * kibibyte;
-  auto text = File::open(settings.credentials, O_RDONLY).and_then([](const File& file) {
-    return file.read_at(0, longest_key);
-  });
-  if (!text) return settings.credentials_location.refuse(text.error().message);
-  const bson::OwnedDocument key = bson::from_plain_json(*text).value_or(bson::OwnedDocument());
-  if (key["type"].as_string() == "service_account" && !key["client_email"].as_string().empty() &&
-      key["private_key"].as_string().contains("PRIVATE KEY-----")) {
-    return text;
-  }
-  return settings.credentials_location.refuse(
-      settings.credentials.string() + " is not the JSON key of a service account",
-      "for another kind, remove \"credentials\" and name it in GOOGLE_APPLICATION_CREDENTIALS");
-}
 
 Error refusal_of(const std::string& url, const http::Reply& reply) {
   constexpr std::size_t longest_quote = 500;
@@ -56,7 +39,7 @@ Error refusal_of(const std::string& url, const http::Reply& reply) {
     error.remedy = Remedy::retry;
     error.hint.clear();
   } else if (reply.status == 403) {
-    error.hint = needed_roles;
+    error.hint = reason == "accessDenied" ? needed_roles : "";
   } else if (error.remedy == Remedy::reject) {
     error.remedy = Remedy::halt;
   }
@@ -66,7 +49,9 @@ Error refusal_of(const std::string& url, const http::Reply& reply) {
 }  // namespace
 
 Result<std::unique_ptr<Service>> Service::open(const BigQuerySinkConfig& settings) {
-  LC_ASSIGN(const std::string key, settings.credentials.empty() ? "" : read_key(settings));
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no variable is set once there are threads.
+  const char* const default_file = std::getenv(google_cloud::default_file_variable);
+  LC_ASSIGN(const std::string key, google_cloud::read_key(settings, default_file));
   LC_ASSIGN(const google_cloud::Module* module, google_cloud::load_module());
   return std::make_unique<Service>(
       settings, *module,

@@ -203,7 +203,7 @@ std::optional<std::string> Client::header(const std::string& name) const {
 
 // The path that is compiled into libcurl is that of the machine that built it.
 std::string system_authorities() {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing in the program sets a variable.
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no variable is set once there are threads.
   if (const char* named = std::getenv("SSL_CERT_FILE"); named != nullptr && *named != '\0') {
     return named;
   }

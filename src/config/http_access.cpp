@@ -116,7 +116,7 @@ Words with_http_keys(Words own) {
 }
 
 std::optional<std::string> aws_variable(const std::string& name) {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing in the program sets a variable.
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no variable is set once there are threads.
   const char* value = std::getenv(name.c_str());
   return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
 }

@@ -114,7 +114,7 @@ Result<Config> read_config(const Node& root, const std::filesystem::path& file) 
 }
 
 std::optional<std::string> process_variable(const std::string& name) {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing in the program sets a variable.
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no variable is set once there are threads.
   const char* value = std::getenv(name.c_str());
   return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
 }

@@ -64,8 +64,9 @@ Result<> read_access(const Node& node, BigQuerySinkConfig& own) {
     return credentials->location.refuse("an \"endpoint\" is sent no credentials",
                                         "remove one of the two");
   }
-  // A path is shown in messages.
-  if (credentials->is_map() || credentials->text.contains("private_key")) {
+  // A path is shown in messages. A key in base64 is told by its length.
+  const std::string& text = credentials->text;
+  if (credentials->is_map() || text.contains("private_key") || text.size() > kibibyte) {
     return credentials->location.refuse("\"credentials\" takes the path of a key file, not the key",
                                         "write it like service-account.json");
   }

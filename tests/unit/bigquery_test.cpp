@@ -1,9 +1,11 @@
+#include <fstream>
 #include <map>
 #include <random>
 
 #include "bson/builder.h"
 #include "bson/json_diff.h"
 #include "clients/bigquery.h"
+#include "clients/google_key.h"
 #include "config/target.h"
 #include "formats/message.h"
 #include "formats/row_fields.h"
@@ -11,6 +13,7 @@
 #include "sinks/bigquery/row_encoder.h"
 #include "unit/config_support.h"
 #include "unit/outcomes.h"
+#include "unit/scratch_folder.h"
 
 namespace leafcutter::config_test {
 namespace {
@@ -41,6 +44,7 @@ TEST(BigQueryConfig, RefusesWhatCannotWork) {
                    {"endpoint: {rest: 'a:1', grpc: 'a:2'}, credentials: k", "no credentials"},
                    {"credentials: {private_key: x}", "not the key"},
                    {R"(credentials: '{"private_key": "x"}')", "not the key"},
+                   {"credentials: " + std::string(3000, 'A'), "not the key"},
                    {"format: debezium", "unknown key"},
                    {"timeout: 0s", "above zero"}});
 }
@@ -63,6 +67,18 @@ TEST(BigQueryConfig, GivesEveryCollectionALegalName) {
   EXPECT_EQ(must(target_name(sink, {"shop", "Order Items-2"})), "Order Items-2");
   EXPECT_EQ(must(target_name(sink, {"shop", "a`b\\c/d'"})), "a_b_c_d_");
   EXPECT_EQ(must(target_name(sink, {"shop", "Заказы€🐜\xff"})), "Заказы___");
+}
+
+TEST(GoogleKey, ABadFileOfDefaultCredentialsIsNamedAndNotQuoted) {
+  const ScratchFolder folder;
+  const std::string path = folder.path() / "key.json";
+  const auto outcome = [&] { return refusal(google_cloud::read_key({}, path.c_str())); };
+  EXPECT_THAT(outcome(), HasSubstr("GOOGLE_APPLICATION_CREDENTIALS"));
+  std::ofstream(path) << R"({"type": ["SECRET"]})";
+  EXPECT_THAT(outcome(), testing::AllOf(HasSubstr("no readable file"), Not(HasSubstr("SECRET"))));
+  std::ofstream(path) << "\xef\xbb\xbf"
+                         R"({"type": "authorized_user"})";
+  EXPECT_EQ(outcome(), "accepted");
 }
 
 TEST(BigQueryMark, LeavesTheRestOfADescriptionAlone) {
@@ -168,6 +184,12 @@ TEST(BigQueryRow, HoldsAChangeAfterTheRulesAndCanBeSpread) {
   change.document.reset();
   EXPECT_EQ(row_of(change)["change_id"], row["change_id"]);
   EXPECT_FALSE(row_of(change).contains("provenance"));
+}
+
+TEST(BigQueryRow, SpellsDoublesAsBigQueryPrintsThem) {
+  const auto document = json(R"({"_id": 1, "a": [67.174118, 0.1, 5.0, -0.0, 1e300]})");
+  EXPECT_EQ(row_of({.id = document["_id"], .document = document.view()})["document"],
+            R"({"_id":1,"a":[67.17411800000001,0.1,5.0,-0.0,1e+300]})");
 }
 
 TEST(BigQueryRow, KeepsKeysAndDocumentsOfEveryLength) {

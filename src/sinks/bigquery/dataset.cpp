@@ -25,10 +25,6 @@ std::string_view name_of(row::Type type) {
   return names.at(std::to_underlying(type));
 }
 
-Builder& open_partitioning(Builder& table) {
-  return table.open("timePartitioning").text("type", "DAY").text("field", row::loaded_at);
-}
-
 Result<Table> table_of(const std::string& name, bson::OwnedDocument resource) {
   LC_ASSIGN(auto mark, Mark::read(resource["description"].as_string(), name));
   return Table{name, std::move(mark), std::move(resource)};
@@ -49,9 +45,12 @@ std::string Table::misfit() const {
   }
   for (const row::Field& field : row::fields) {
     const auto column = columns.extract(std::string(field.name));
-    if (!column || column.mapped()["type"].as_string() != name_of(field.type)) {
+    const bson::Value found = column ? column.mapped() : bson::Value();
+    if (found["type"].as_string() != name_of(field.type) ||
+        found["mode"].as_string() == "REPEATED") {
       return fmt::format("it has no column {} of type {}", field.name, name_of(field.type));
     }
+    if (!field.is_required) columns.emplace(field.name, found);
   }
   for (const auto& [other, column] : columns) {
     if (column["mode"].as_string() == "REQUIRED") return "it requires the column " + other;
@@ -146,7 +145,7 @@ Result<Table> Dataset::create_changes(const std::string& name, const Mark& mark)
   Builder table;
   table.text("description", mark.put_into(fmt::format("Every change of {}. Keep the line below.",
                                                       mark.source.name.text())));
-  open_partitioning(table).close();
+  table.open("timePartitioning").text("type", "DAY").text("field", row::loaded_at).close();
   table.open("clustering").open_array("fields").text("", row::id).close().close();
   table.open("schema").open_array("fields");
   for (const row::Field& field : row::fields) {
@@ -158,10 +157,17 @@ Result<Table> Dataset::create_changes(const std::string& name, const Mark& mark)
 }
 
 Result<> Dataset::save_mark(const Table& table, const Mark& mark, bool ends_expiry) const {
+  const std::string_view before = table.resource["description"].as_string();
+  const std::string description = mark.put_into(before);
+  ends_expiry &= table.expires();
+  if (description == before && !ends_expiry) return {};
   Builder fields;
-  fields.text("description", mark.put_into(table.resource["description"].as_string()));
-  if (ends_expiry && table.expires()) {
-    open_partitioning(fields.value("expirationTime", null)).value("expirationMs", null);
+  fields.text("description", description);
+  if (ends_expiry) fields.value("expirationTime", null);
+  if (const bson::Value partitioning = table.resource["timePartitioning"];
+      ends_expiry && partitioning) {
+    fields.open("timePartitioning").value("type", partitioning["type"]);
+    fields.value("field", partitioning["field"]).value("expirationMs", null);
   }
   return patch(table, fields.finish().view());
 }

@@ -1,10 +1,12 @@
 #include "sinks/bigquery/row_encoder.h"
 
 #include <algorithm>
+#include <nlohmann/detail/conversions/to_chars.hpp>
 #include <utility>
 
 #include "base/bytes.h"
 #include "bson/json.h"
+#include "bson/spelling.h"
 #include "formats/row_fields.h"
 
 namespace leafcutter::bigquery {
@@ -47,6 +49,12 @@ void append_text(const row::Field& field, std::string& out, Write write) {
   out.replace(start, guess, length);
 }
 
+/// BigQuery's parser refuses a number that differs from how it would print that double, which it
+/// does with this library, and not always in the fewest digits: 67.174118 is 67.17411800000001.
+char* spell_as_bigquery(char* out, double number) {
+  return nlohmann::detail::to_chars(out, out + bson::longest_spelling, number);
+}
+
 const row::Field& field_named(std::string_view name) {
   return *std::ranges::find(row::fields, name, &row::Field::name);
 }
@@ -74,7 +82,8 @@ std::string RowEncoder::encode(bson::Document values, bson::KeyType bare, WallTi
     if (field.type == row::Type::timestamp) {
       append_time(field, element.value.as_integer(), row_);
     } else if (is_json) {
-      append_text(field, row_, [&] { bson::append_plain_json(element.value, row_); });
+      append_text(field, row_,
+                  [&] { bson::append_plain_json(element.value, spell_as_bigquery, row_); });
     } else if (field.name == row::id) {
       append_text(field, row_, [&] { append_key_text(element.value, bare, row_); });
     } else {
