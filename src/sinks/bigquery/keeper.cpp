@@ -91,26 +91,40 @@ Result<> Keeper::reserve_names(const Route& route) {
 
 Result<TargetState> Keeper::inspect(const Route& route) {
   LC_TRY(reserve_names(route));
-  LC_ASSIGN(const Target target, look_at(route));
+  LC_ASSIGN(Target target, look_at(route));
   const bool has_mark = target.changes && target.changes->mark;
   const TargetState state =
       (has_mark ? target.changes->mark->roster : Roster()).state(target.tenancy, route.share);
   inspections_.note(route, state);
+  const std::scoped_lock guard(mutex_);
+  inspected_.insert_or_assign(route.target, std::move(target));
   return state;
 }
 
 Result<> Keeper::claim(const Route& route) {
-  return contend([&] { return claim_once(route); });
+  std::unique_lock guard(mutex_);
+  auto inspected = inspected_.extract(route.target);
+  guard.unlock();
+  return contend([&]() -> Result<> {
+    // Two calls fewer for each collection. If it has changed since, the claim is outrun.
+    if (inspected) return claim_once(route, std::move(std::exchange(inspected, {}).mapped()));
+    LC_ASSIGN(Target target, look_at(route));
+    return claim_once(route, std::move(target));
+  });
 }
 
-Result<> Keeper::claim_once(const Route& route) {
-  LC_ASSIGN(Target target, look_at(route));
+Result<> Keeper::claim_once(const Route& route, Target target) {
   const Mark plain{owner.pipeline, owner.deployment, {route.source}};
   Mark mark = plain;
   mark.source = {route.source, route.former_names, route.source_uuid};
   if (target.changes && target.changes->mark) {
     mark.roster = target.changes->mark->roster;
     mark.keys = target.changes->mark->keys;
+  }
+  if (target.tenancy == Tenancy::adopted &&
+      mark.roster.state(Tenancy::adopted, route.share).highest_epoch >= epoch) {
+    // Its rows would outrank ours. Starting over brings an epoch from the clock.
+    return halt(dataset_.shown(target.changes->name) + " has later stamps", {}, Cause::target_gone);
   }
   LC_TRY(inspections_.claim(mark.roster, target.tenancy, {owner.holder, epoch}, route));
   if (!target.changes) {

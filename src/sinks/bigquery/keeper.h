@@ -51,7 +51,7 @@ class Keeper {
   [[nodiscard]] Result<Tenancy> judge(const Table& changes, const Route& route) const;
   [[nodiscard]] Result<Target> look_at(const Route& route) const;
   [[nodiscard]] Result<> reserve_names(const Route& route);
-  [[nodiscard]] Result<> claim_once(const Route& route);
+  [[nodiscard]] Result<> claim_once(const Route& route, Target target);
   [[nodiscard]] Result<Table> claimed(const std::string& target, const Claim& claim) const;
 
   const BigQuerySinkConfig& settings_;
@@ -61,7 +61,8 @@ class Keeper {
 
   std::mutex settling_;  ///< So that the writers do not race for a table's few changes a second.
   std::mutex mutex_;
-  std::map<std::string, Namespace> names_;  ///< Of tables and views, with the source of each.
+  std::map<std::string, Namespace> names_;   ///< Of tables and views, with the source of each.
+  std::map<std::string, Target> inspected_;  ///< Until it is claimed.
   std::map<std::string, Claim> claims_;
   std::string patrolled_;
   std::chrono::steady_clock::time_point next_patrol_;

@@ -1,9 +1,13 @@
 """The names of the tables, and whose they are."""
 
+import json
+import time
+
 import pytest
 
 from harness.waiting import wait_for
 from support.copying import fill, resyncs_in
+from support.kinds.bigquery import CHANGE_COLUMNS
 
 pytestmark = pytest.mark.sinks("bigquery")
 
@@ -35,6 +39,55 @@ def test_another_view_is_replaced_only_with_adopt(mirror, db, sink):
     mirror.set_up(sink={"adopt": True})
     mirror.run_once()
     mirror.assert_equal("users")
+
+
+def premake(sink, required=(), **more):
+    fields = [
+        {"name": name, "type": kind, "mode": "REQUIRED" if name in required else "NULLABLE"}
+        for name, kind in CHANGE_COLUMNS.items()
+    ]
+    table = {"tableReference": {"tableId": "users_changes"}, "schema": {"fields": fields}}
+    sink.create_dataset()
+    sink.emulator.call("POST", f"/datasets/{sink.dataset}/tables", table | more)
+
+
+def test_an_empty_table_is_taken_and_loses_its_expiry(mirror, db, sink):
+    fill(db.users)
+    partitioning = {"type": "MONTH", "field": "source_time"}
+    premake(sink, timePartitioning=partitioning | {"expirationMs": "1000"})
+
+    mirror.run_once()
+
+    mirror.assert_equal("users")
+    assert sink.emulator.table(sink.dataset, "users_changes")["timePartitioning"] == partitioning
+
+
+def test_a_table_that_would_refuse_every_delete_is_refused(mirror, db, sink):
+    fill(db.users)
+    premake(sink, required=["document"])
+
+    assert "holds other data" in mirror.command("run", "--once").expect(1).stderr
+
+
+def test_rows_of_a_pipeline_that_started_later_do_not_outrank_the_adopters(mirror, db, sink):
+    fill(db.orders)
+    mirror.set_up(sink={"adopt": True})
+    mirror.start()
+    mirror.wait_until_equal("orders")
+    epoch = int(time.time()) + 1
+    roster = {"holders": [{"epoch": epoch, "parts": [0]}]}
+    mark = {"format": 1, "pipeline": "other", "source": "a.users", "roster": roster}
+    premake(sink, description="leafcutter:" + json.dumps(mark))
+    times = dict.fromkeys(("source_time", "loaded_at"), "2020-01-01T00:00:00Z")
+    about = {"operation": "insert", "stamp": f"{epoch:016x}-{1:016x}", "change_id": "theirs"}
+    sink.append(
+        "users", times | about | {"_id": "1", "provenance": "exact", "document": {"_id": 1}}
+    )
+
+    db.users.insert_one({"_id": 1, "whose": "ours"})
+
+    wait_for(lambda: "users" in sink.emulator.tables(sink.dataset), "the view")
+    mirror.wait_until_equal("users")
 
 
 def test_an_owner_may_describe_the_tables_and_drop_the_view(mirror, db, sink):
