@@ -45,7 +45,7 @@ def _require(condition: object, rule: str) -> None:
 
 
 @cache
-def row_class(descriptor: bytes) -> Any:
+def _row_class(descriptor: bytes) -> Any:
     """In a pool of its own, where a descriptor that is not self-contained does not resolve."""
     file = descriptor_pb2.FileDescriptorProto(name="row.proto", syntax="proto2")
     file.message_type.add().ParseFromString(descriptor)
@@ -54,7 +54,7 @@ def row_class(descriptor: bytes) -> Any:
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(file.message_type[0].name))
 
 
-def serve(append_rows: Any) -> tuple[Any, str]:
+def _serve(append_rows: Any) -> tuple[Any, str]:
     """Starts a server whose handler takes and gives bytes. Returns it and its address."""
     methods = {"AppendRows": grpc.stream_stream_rpc_method_handler(append_rows)}
     handlers = [grpc.method_handlers_generic_handler(_SERVICE, methods)]
@@ -65,11 +65,11 @@ def serve(append_rows: Any) -> tuple[Any, str]:
 
 
 class Call:
-    """Reads the requests of one stream, each in the light of those before it."""
+    """Reads the requests of one stream, each in the light of those before it, and its `headers`."""
 
     _numbers = itertools.count()
 
-    def __init__(self, headers: dict[str, str]) -> None:
+    def __init__(self, headers: dict[str, str] | None = None) -> None:
         self._number = next(self._numbers)
         self._headers = headers
         self._stream = ""
@@ -92,7 +92,7 @@ class Call:
         return Append(*arrival, "", dataset, table, fields, rows, request.SerializeToString())
 
     def _follow(self, request: Any) -> tuple[str, str]:
-        if not self._stream:
+        if not self._stream and self._headers is not None:
             routing = parse_qs(self._headers.get("x-goog-request-params", ""))
             _require(
                 routing.get("write_stream") == [request.write_stream],
@@ -113,7 +113,7 @@ class Call:
         return name[1], name[2]
 
     def _decode(self, raw: bytes) -> dict[str, Any]:
-        row = row_class(self._schema.proto_descriptor.SerializeToString()).FromString(raw)
+        row = _row_class(self._schema.proto_descriptor.SerializeToString()).FromString(raw)
         _require(not unknown_fields.UnknownFieldSet(row), "a row has only the schema's fields")
         return {field.name: value for field, value in row.ListFields()}
 
@@ -160,7 +160,7 @@ def _write(append_rows: Any, request: bytes) -> Reply:
 def main(test_address: str, emulator_address: str) -> None:
     emulator = grpc.insecure_channel(emulator_address, [("grpc.enable_http_proxy", 0)])
     append_rows = emulator.stream_stream(f"/{_SERVICE}/AppendRows", None, Response.FromString)
-    _server, address = serve(lambda *call: _relay(test_address, *call))
+    _server, address = _serve(lambda *call: _relay(test_address, *call))
     with Client(test_address) as test, contextlib.suppress(EOFError):
         test.send(address)
         while True:
