@@ -49,9 +49,9 @@ class AppendStream {
  public:
   virtual ~AppendStream() = default;
 
-  /// Takes the rows, and returns once they are on their way. After a failure, receive() gives the
-  /// replies that had come, and then the cause.
-  [[nodiscard]] virtual bool send(const std::string& write_stream, std::vector<std::string> rows,
+  /// Takes a serialized ProtoRows, and returns once it is on its way. After a failure, receive()
+  /// gives the replies that had come, and then the cause.
+  [[nodiscard]] virtual bool send(const std::string& write_stream, std::string rows,
                                   Duration timeout) = 0;
   /// The reply to the oldest request that has had none. An unexpected value ends the stream.
   [[nodiscard]] virtual std::expected<AppendReply, Status> receive(Duration timeout) = 0;

@@ -89,6 +89,18 @@ void describe_rows(google::protobuf::DescriptorProto& message) {
   }
 }
 
+storage::AppendRowsRequest request_of(const std::string& write_stream, bool has_schema,
+                                      std::string rows) {
+  using Data = storage::AppendRowsRequest::ProtoData;
+  storage::AppendRowsRequest request;
+  request.set_write_stream(write_stream);
+  Data& data = *request.mutable_proto_rows();
+  if (has_schema) describe_rows(*data.mutable_writer_schema()->mutable_proto_descriptor());
+  // On the wire this is the field `rows`, without a string for each row.
+  data.mutable_unknown_fields()->AddLengthDelimited(Data::kRowsFieldNumber, std::move(rows));
+  return request;
+}
+
 AppendReply reply_of(const storage::AppendRowsResponse& response) {
   const auto code = static_cast<cloud::StatusCode>(response.error().code());
   AppendReply reply{status_of(code, response.error().message())};
@@ -110,18 +122,13 @@ class Stream final : public AppendStream {
     call_->Finish().wait();
   }
 
-  bool send(const std::string& write_stream, std::vector<std::string> rows,
-            Duration timeout) override {
+  bool send(const std::string& write_stream, std::string rows, Duration timeout) override {
     if (!std::exchange(is_started_, true)) can_read_ = can_write_ = await(call_->Start(), timeout);
     if (!can_write_) return false;
-    storage::AppendRowsRequest request;
-    request.set_write_stream(write_stream);
-    auto& data = *request.mutable_proto_rows();
-    if (std::exchange(described_, write_stream) != write_stream) {
-      describe_rows(*data.mutable_writer_schema()->mutable_proto_descriptor());
-    }
-    for (std::string& row : rows) data.mutable_rows()->add_serialized_rows(std::move(row));
-    return can_write_ = await(call_->Write(request, grpc::WriteOptions()), timeout);
+    const bool is_new_table = std::exchange(described_, write_stream) != write_stream;
+    // gRPC has its own copy by the end of this statement, so the rows are not held twice.
+    auto written = call_->Write(request_of(write_stream, is_new_table, std::move(rows)), {});
+    return can_write_ = await(std::move(written), timeout);
   }
 
   std::expected<AppendReply, Status> receive(Duration timeout) override {

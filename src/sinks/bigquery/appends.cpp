@@ -14,17 +14,18 @@ Result<> Appends::send(Request request) {
   if (!stream_) {
     LC_ASSIGN(stream_, service_.append_stream(name));
   }
-  sent_bytes_ += request.bytes;
+  const std::size_t bytes = request.rows.size();
+  sent_bytes_ += bytes;
   is_broken_ |= !stream_->send(name, std::exchange(request.rows, {}), patience());
-  sent_.push_back(std::move(request));
+  sent_.push_back({std::move(request), bytes});
   return {};
 }
 
 Answer Appends::answer() {
   auto received = stream_->receive(patience());
-  Answer answer{.request = std::move(sent_.front())};
+  Answer answer{.request = std::move(sent_.front().request)};
+  sent_bytes_ -= sent_.front().bytes;
   sent_.pop_front();
-  sent_bytes_ -= answer.request.bytes;
   if (received) {
     answer.reply = *std::move(received);
     has_rested_ = false;

@@ -14,8 +14,7 @@ namespace leafcutter::bigquery {
 struct Request {
   const Route* route = nullptr;
   std::vector<std::size_t> writes;  ///< For each row, its place in the batch.
-  std::vector<std::string> rows;
-  std::size_t bytes = 0;
+  std::string rows;                 ///< From append_row.
 };
 
 struct Answer {
@@ -45,9 +44,14 @@ class Appends {
  private:
   [[nodiscard]] Duration patience() const;
 
+  struct Sent {
+    Request request;
+    std::size_t bytes = 0;
+  };
+
   Service& service_;
   std::unique_ptr<google_cloud::AppendStream> stream_;
-  std::deque<Request> sent_;
+  std::deque<Sent> sent_;
   std::size_t sent_bytes_ = 0;
   bool is_broken_ = false;
   bool has_rested_ = false;

@@ -115,8 +115,9 @@ class Lane final : public Writer {
     WallTime loaded_at = now();
     for (const std::size_t at : order) {
       const Write& write = writes_[at];
-      if (write.route != request.route || request.bytes >= request_bytes) {
+      if (write.route != request.route || request.rows.size() >= request_bytes) {
         LC_TRY(send(std::exchange(request, {write.route})));
+        request.rows.reserve(request_bytes + (request_bytes / 8));
         bare = bson::KeyType::none;
         loaded_at = now();
       }
@@ -124,15 +125,15 @@ class Lane final : public Writer {
       if (bare == bson::KeyType::none) {
         LC_ASSIGN(bare, keeper_.key_type(*write.route, write.id));
       }
-      std::string row = encoder_.encode(*write.document, bare, loaded_at);
-      if (row.size() > large_row_bytes) {
-        std::string().swap(row);
-        LC_TRY(send_large(at, bare));
+      const std::size_t before = request.rows.size();
+      append_row(*write.document, bare, loaded_at, request.rows);
+      if (request.rows.size() - before <= large_row_bytes) {
+        request.writes.push_back(at);
         continue;
       }
-      request.bytes += row.size();
-      request.writes.push_back(at);
-      request.rows.push_back(std::move(row));
+      request.rows.resize(before);
+      request.rows.shrink_to_fit();
+      LC_TRY(send_large(at, bare));
     }
     return send(std::move(request));
   }
@@ -147,11 +148,11 @@ class Lane final : public Writer {
   Result<> send_large(std::size_t at, bson::KeyType bare) {
     const Write& write = writes_[at];
     collect(0);
-    for (const std::string_view column : RowEncoder::json_columns(*write.document)) {
+    for (const std::string_view column : json_columns(*write.document)) {
       if (failure_) return {};
       Request request{write.route, {at}};
-      request.rows.push_back(encoder_.encode(*write.document, bare, now(), column));
-      const std::size_t bytes = request.bytes = request.rows.front().size();
+      append_row(*write.document, bare, now(), request.rows, column);
+      const std::size_t bytes = request.rows.size();
       if (bytes > largest_row_bytes) {
         tally_.refused.try_emplace(at, too_large(bytes));
         continue;
@@ -211,7 +212,6 @@ class Lane final : public Writer {
 
   Keeper& keeper_;
   Appends appends_;
-  RowEncoder encoder_;
   std::span<const Write> writes_;
   Tally tally_;
   std::optional<Answer> failure_;  ///< The first of this attempt.
