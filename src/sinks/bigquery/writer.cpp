@@ -23,8 +23,9 @@ constexpr std::size_t request_bytes = 512 * kibibyte;
 constexpr std::size_t most_unanswered = 128;
 /// Above this a row travels alone, since some servers still have the earlier limit of 10 MB.
 constexpr std::size_t large_row_bytes = 9'000'000;
-/// A request's limit, less room for the schema.
-constexpr std::size_t largest_row_bytes = 20'000'000 - (4 * kibibyte);
+constexpr std::size_t schema_bytes = 4 * kibibyte;
+constexpr std::size_t largest_row_bytes = 20'000'000 - schema_bytes;
+constexpr std::size_t earlier_largest_row_bytes = 10'000'000 - schema_bytes;
 
 WallTime now() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
@@ -38,9 +39,9 @@ Error refusal_of(const google_cloud::RowError& error) {
   return {Remedy::reject, "BigQuery refused the row"};
 }
 
-Error too_large(std::size_t bytes) {
+Error too_large(std::size_t bytes, std::string_view limit) {
   return {Remedy::reject,
-          fmt::format("its row has {} bytes, and a request may have 20 MB at most", bytes)};
+          fmt::format("its row has {} bytes, and a request may have at most {}", bytes, limit)};
 }
 
 bool is_refused_for_size(const google_cloud::Status& status) {
@@ -154,17 +155,15 @@ class Lane final : public Writer {
       append_row(*write.document, bare, now(), request.rows, column);
       const std::size_t bytes = request.rows.size();
       if (bytes > largest_row_bytes) {
-        tally_.refused.try_emplace(at, too_large(bytes));
+        tally_.refused.try_emplace(at, too_large(bytes, "20 MB"));
         continue;
       }
       LC_TRY(appends_.send(std::move(request)));
       Answer answer = appends_.answer();
       if (!answer.reply.row_errors.empty()) {
         tally_.refused.try_emplace(at, refusal_of(answer.reply.row_errors.front()));
-      } else if (bytes > large_row_bytes && is_refused_for_size(answer.reply.status)) {
-        tally_.refused.try_emplace(
-            at, Error{Remedy::reject,
-                      fmt::format("its row has {} bytes, over the server's limit", bytes)});
+      } else if (bytes > earlier_largest_row_bytes && is_refused_for_size(answer.reply.status)) {
+        tally_.refused.try_emplace(at, too_large(bytes, "10 MB on this server"));
         appends_.close();
       } else if (answer.reply.status.code != Code::ok) {
         failure_ = std::move(answer);
