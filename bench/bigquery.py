@@ -125,7 +125,7 @@ def _drain(
         pipeline.discard()
     shop.client.drop_database(shop.name)
     peak = max(run.peak_rss_bytes for run in runs)
-    verdicts.within_memory(f"BigQuery, {shape.name.lower()}", peak)
+    verdicts.within_memory(f"BigQuery: {shape.name}", peak)
     return [
         *(f"{shape.changes / run.seconds:,.0f}" for run in runs),
         f"{runs[0].worker_cpu_seconds / shape.changes * 1e6:,.1f}",

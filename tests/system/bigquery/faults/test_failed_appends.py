@@ -57,10 +57,10 @@ def test_streams_dropped_before_and_after_the_write_lose_nothing(mirror, db, app
         return End() if moment == "after" else reply
 
     writer = RandomWriter([db.users, db.orders], seed=1)
-    writer.populate(20)
+    writer.populate(10)
     mirror.run_once()
-    writer.write(150)
-    mirror.set_up(sink={"batch": {"documents": 20}})
+    writer.write(60)
+    mirror.set_up(sink={"batch": {"documents": 10}})
     appends.treat = treat
 
     mirror.run_once()

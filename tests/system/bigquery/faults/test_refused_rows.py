@@ -135,6 +135,15 @@ def test_invalid_request_halts_and_parks_nothing(mirror, db, appends, kind):
     mirror.assert_equal("users")
 
 
+@slow
+def test_invalid_request_that_is_large_but_within_every_limit_halts(mirror, db, appends):
+    fail_next(appends, Reply, "INVALID_ARGUMENT")
+    fill(db.users, [1], text="x" * 9_500_000)
+
+    assert "INVALID_ARGUMENT" in mirror.command("run").expect(1).stderr
+    assert not rejects(mirror)
+
+
 def test_row_over_the_request_limit_is_parked_with_the_limit_named(mirror, db, appends):
     # JSON takes six bytes for each of these.
     db.users.insert_many([{"_id": 1}, {"_id": 2, "text": "\1" * 3_400_000}, {"_id": 3}])
@@ -172,7 +181,7 @@ def test_under_the_earlier_limit_only_a_row_over_it_is_parked(mirror, db, append
 
     (reject,) = rejects(mirror)
     assert reject["id"] == 2
-    assert "limit" in reject["reason"]
+    assert "10 MB" in reject["reason"]
     assert set(times_written(appends)) == {0, 1, 3}
 
 

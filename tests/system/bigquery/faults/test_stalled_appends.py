@@ -48,6 +48,7 @@ def test_kill_while_replies_are_held_loses_nothing(mirror, source, db, appends, 
         source.client.unwatched.notes.insert_one({})
         wait_for_checkpoint(mirror, source.now(), "prompt")
         worker.kill()
+        wait_for(lambda: not appends.open_streams, "the last request to be held too")
 
     assert set(times_written(appends)) == {0}
     mirror.run_once()
@@ -60,7 +61,8 @@ def test_stall_times_out_and_its_request_changes_nothing_when_it_lands_late(mirr
 
     with stalled(appends) as held:
         fill(db.users, [1, 2])
-        worker.wait_for_log("sink copy: unhealthy")
+        wait_for(lambda: held, "a request")
+        worker.wait_for_log("sink copy: unhealthy, retrying: an append")
     worker.wait_for_log("sink copy: working again")
     db.users.update_one({"_id": 1}, {"$set": {"n": "later"}})
     db.users.delete_one({"_id": 2})
