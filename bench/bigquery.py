@@ -1,4 +1,4 @@
-"""BigQuery's sink against the bare change stream, its memory, and the bytes that it is billed for."""
+"""BigQuery's sink against the bare change stream, its memory, and the bytes that it sends."""
 
 import signal
 from collections.abc import Callable, Iterator

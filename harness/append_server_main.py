@@ -125,6 +125,8 @@ def _encode(reply: Reply) -> bytes:
     else:
         response.error.code = code_pb2.Code.Value(reply.code)
         response.error.message = reply.message
+    if reply.storage_error:
+        response.error.details.add().Pack(types.StorageError.pb()(code=reply.storage_error))
     for index, message in reply.row_errors.items():
         response.row_errors.add(index=index, code="FIELDS_ERROR", message=message)
     return bytes(response.SerializeToString())

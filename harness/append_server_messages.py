@@ -26,6 +26,7 @@ class Reply:
     code: str = "OK"
     message: str = ""
     row_errors: dict[int, str] = field(default_factory=dict)
+    storage_error: str = ""  # BigQuery's own code, in the error's details.
 
 
 @dataclass(frozen=True)

@@ -139,14 +139,23 @@ Error error_of(const google_cloud::Status& status, std::string_view table) {
   constexpr std::array quotable{
       Code::deadline_exceeded, Code::not_found,   Code::permission_denied, Code::resource_exhausted,
       Code::unimplemented,     Code::unavailable, Code::unauthenticated};
+  constexpr std::array<std::string_view, 4> about_no_row{"The proto field mismatched",
+                                                         "Input schema has more fields",
+                                                         "Invalid proto schema", "Cannot route"};
+  const auto begins_message = [&](std::string_view text) {
+    return status.message.starts_with(text);
+  };
   Error error{.remedy = Remedy::retry,
               .message = fmt::format("an append to {} failed with {}", table, status.name),
               .code = static_cast<int>(status.code)};
-  if (std::ranges::contains(quotable, status.code)) error.message += ": " + status.message;
+  if (std::ranges::contains(quotable, status.code) ||
+      std::ranges::any_of(about_no_row, begins_message)) {
+    error.message += ": " + status.message;
+  }
   if (status.code == Code::permission_denied) error.hint = needed_roles;
   if (status.code == Code::invalid_argument) {
     error.remedy = Remedy::halt;
-    error.hint = "BigQuery named no row, so look for a change to the table; its log has the cause";
+    error.hint = "BigQuery named no row; undo any change to the table's columns, and start again";
   } else if (status.code == Code::unimplemented) {
     error.remedy = Remedy::halt;
     error.hint = "check that endpoint.grpc is the port of the Storage Write API";

@@ -28,7 +28,7 @@ enum class Code : std::uint8_t {
 
 struct Status {
   Code code = Code::ok;
-  std::string name;     ///< Of the code, such as UNAVAILABLE.
+  std::string name;     ///< Of the code, such as UNAVAILABLE, and of BigQuery's own if it has one.
   std::string message;  ///< The server's, so it may quote a row.
 };
 

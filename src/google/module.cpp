@@ -6,6 +6,7 @@
 #include <google/cloud/grpc_options.h>
 #include <google/cloud/oauth2/access_token_generator.h>
 
+#include <mutex>
 #include <optional>
 
 #include "clients/google.h"
@@ -30,25 +31,41 @@ cloud::Options trusting(const std::string& authorities) {
 
 class TokenSource final : public Credentials {
  public:
-  explicit TokenSource(const cloud::Credentials& credentials)
-      : generator_(cloud::oauth2::MakeAccessTokenGenerator(credentials)) {}
+  TokenSource(std::string key, const std::string& authorities)
+      : key_(std::move(key)), options_(trusting(authorities)) {}
 
   std::expected<Token, Status> token() override {
-    auto token = generator_->GetToken();
-    if (!token) return std::unexpected(status_of(token.status().code(), token.status().message()));
-    return Token{std::move(token->token), std::chrono::floor<Duration>(token->expiration)};
+    try {
+      auto token = generator().GetToken();
+      if (token)
+        return Token{std::move(token->token), std::chrono::floor<Duration>(token->expiration)};
+      return std::unexpected(status_of(token.status().code(), token.status().message()));
+    } catch (const std::exception& error) {
+      // The library's JSON parser throws on a file whose fields have other types than it expects.
+      return std::unexpected(status_of(cloud::StatusCode::kInvalidArgument, error.what()));
+    }
   }
 
  private:
+  cloud::oauth2::AccessTokenGenerator& generator() {
+    const std::scoped_lock guard(mutex_);
+    if (!generator_) {
+      generator_ = cloud::oauth2::MakeAccessTokenGenerator(
+          key_.empty() ? *cloud::MakeGoogleDefaultCredentials(options_)
+                       : *cloud::MakeServiceAccountCredentials(key_, options_));
+    }
+    return *generator_;
+  }
+
+  std::string key_;
+  cloud::Options options_;
+  std::mutex mutex_;
   std::shared_ptr<cloud::oauth2::AccessTokenGenerator> generator_;
 };
 
 std::unique_ptr<Credentials> make_credentials(const std::string& key,
                                               const std::string& authorities) {
-  const cloud::Options options = trusting(authorities);
-  return std::make_unique<TokenSource>(key.empty()
-                                           ? *cloud::MakeGoogleDefaultCredentials(options)
-                                           : *cloud::MakeServiceAccountCredentials(key, options));
+  return std::make_unique<TokenSource>(key, authorities);
 }
 
 cloud::Options connection_options(const StreamSetup& setup) {
@@ -104,6 +121,11 @@ storage::AppendRowsRequest request_of(const std::string& write_stream, bool has_
 AppendReply reply_of(const storage::AppendRowsResponse& response) {
   const auto code = static_cast<cloud::StatusCode>(response.error().code());
   AppendReply reply{status_of(code, response.error().message())};
+  for (const google::protobuf::Any& detail : response.error().details()) {
+    if (storage::StorageError cause; detail.UnpackTo(&cause)) {
+      reply.status.name += " (" + storage::StorageError::StorageErrorCode_Name(cause.code()) + ")";
+    }
+  }
   for (const storage::RowError& error : response.row_errors()) {
     reply.row_errors.push_back({static_cast<std::size_t>(error.index()), error.message()});
   }

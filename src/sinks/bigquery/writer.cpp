@@ -44,10 +44,12 @@ Error too_large(std::size_t bytes, std::string_view limit) {
           fmt::format("its row has {} bytes, and a request may have at most {}", bytes, limit)};
 }
 
-bool is_refused_for_size(const google_cloud::Status& status) {
-  const bool is_quota = ascii_lower(status.message).contains("quota");
-  return status.code == Code::invalid_argument ||
-         (status.code == Code::resource_exhausted && !is_quota);
+/// RESOURCE_EXHAUSTED is also said of quotas, of bandwidth and of the server's memory.
+bool may_be_about_size(const google_cloud::Status& status) {
+  if (status.code != Code::resource_exhausted) return status.code == Code::invalid_argument;
+  const std::string text = ascii_lower(status.message);
+  return !text.contains("quota") &&
+         (text.contains("larger than max") || text.contains("too large") || text.contains("size"));
 }
 
 /// What has become of a batch's writes. It outlasts a failed attempt, or a quota that lets only a
@@ -162,9 +164,11 @@ class Lane final : public Writer {
       Answer answer = appends_.answer();
       if (!answer.reply.row_errors.empty()) {
         tally_.refused.try_emplace(at, refusal_of(answer.reply.row_errors.front()));
-      } else if (bytes > earlier_largest_row_bytes && is_refused_for_size(answer.reply.status)) {
-        tally_.refused.try_emplace(at, too_large(bytes, "10 MB on this server"));
+      } else if (bytes > earlier_largest_row_bytes && may_be_about_size(answer.reply.status)) {
         appends_.close();
+        // A table that was altered gets the same answer.
+        LC_TRY(keeper_.confirm(*write.route));
+        tally_.refused.try_emplace(at, too_large(bytes, "10 MB on this server"));
       } else if (answer.reply.status.code != Code::ok) {
         failure_ = std::move(answer);
       }

@@ -5,7 +5,6 @@ import pytest
 from bigquery.faults.treatments import (
     VALUE,
     fail_next,
-    failure,
     keys_in,
     refuse_rows_with_value,
     rejects,
@@ -27,11 +26,9 @@ def copied(mirror, db):
     mirror.run_once()
 
 
-def keep_to_earlier_limit(appends, kind):
+def keep_to_earlier_limit(appends, refusal):
     appends.treat = lambda append: (
-        failure(kind, "INVALID_ARGUMENT", append)
-        if append.size > EARLIER_REQUEST_LIMIT
-        else appends.write(append)
+        refusal if append.size > EARLIER_REQUEST_LIMIT else appends.write(append)
     )
 
 
@@ -136,6 +133,43 @@ def test_invalid_request_halts_and_parks_nothing(mirror, db, appends, kind):
 
 
 @slow
+def test_halt_gives_the_cause_when_that_is_not_about_a_row(mirror, db, appends):
+    cause, code = (
+        "Input schema has more fields than BigQuery schema",
+        "SCHEMA_MISMATCH_EXTRA_FIELDS",
+    )
+    appends.treat = lambda _: Reply("INVALID_ARGUMENT", cause, storage_error=code)
+    fill(db.users, [1])
+
+    assert f"INVALID_ARGUMENT ({code}): {cause}" in mirror.command("run").expect(1).stderr
+
+
+@slow
+def test_large_row_is_not_parked_for_a_server_that_is_short_of_memory(mirror, db, appends):
+    answers = [Reply(), End("RESOURCE_EXHAUSTED", "Bandwidth exhausted or memory limit exceeded")]
+    appends.treat = lambda _: answers.pop()
+    fill(db.users, [1], text="\1" * 1_800_000)
+
+    mirror.run_once()
+
+    assert not answers
+
+
+@slow
+def test_large_row_is_not_parked_for_a_table_that_has_gone(mirror, db, sink, appends):
+    def drop_table(append):
+        sink.drop("users")
+        appends.treat = appends.write
+        return Reply("INVALID_ARGUMENT", "The table has changed.")
+
+    appends.treat = drop_table
+    fill(db.users, [1], text="\1" * 1_800_000)
+
+    assert "parked" not in mirror.run_once().stderr
+    mirror.assert_equal("users")
+
+
+@slow
 def test_invalid_request_that_is_large_but_within_every_limit_halts(mirror, db, appends):
     fail_next(appends, Reply, "INVALID_ARGUMENT")
     fill(db.users, [1], text="x" * 9_500_000)
@@ -172,9 +206,17 @@ def test_rows_around_the_request_limit_arrive_or_are_parked_unsent(mirror, db, a
 
 
 @slow
-@pytest.mark.parametrize("kind", [Reply, End])
-def test_under_the_earlier_limit_only_a_row_over_it_is_parked(mirror, db, appends, kind):
-    keep_to_earlier_limit(appends, kind)
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Reply("INVALID_ARGUMENT"),
+        End("INVALID_ARGUMENT"),
+        End("RESOURCE_EXHAUSTED", "Received message larger than max"),
+    ],
+    ids=["reply", "stream", "transport"],
+)
+def test_under_the_earlier_limit_only_a_row_over_it_is_parked(mirror, db, appends, refusal):
+    keep_to_earlier_limit(appends, refusal)
     db.users.insert_many([{"_id": 1}, {"_id": 2, "text": "\1" * 1_800_000}, {"_id": 3}])
 
     mirror.command("run", "--once").expect(3)
@@ -187,7 +229,7 @@ def test_under_the_earlier_limit_only_a_row_over_it_is_parked(mirror, db, append
 
 @slow
 def test_under_the_earlier_limit_a_larger_change_arrives_in_parts(mirror, db, appends):
-    keep_to_earlier_limit(appends, End)
+    keep_to_earlier_limit(appends, End("INVALID_ARGUMENT"))
     # It is in the document, and in the description of the update.
     db.users.update_one({"_id": 0}, {"$set": {"text": "x" * 6_000_000}})
     fill(db.users, range(1, 13), text="x" * 1_000_000)

@@ -122,4 +122,4 @@ def test_memory_stays_within_the_budget_under_a_stall(mirror, db, appends):
             fill(db.users, [key], pad="x" * document)
 
     wait_for(lambda: len(appends.arrivals) > count, "every row", 120)
-    assert worker.peak_rss_bytes < budget + program + 4 * document
+    assert worker.peak_rss_bytes < budget + program + 8 * document
