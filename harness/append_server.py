@@ -134,7 +134,7 @@ def grpc_process(
         tempfile.TemporaryDirectory(prefix="leafcutter-grpc-") as folder,
         Listener(f"{folder}/socket", backlog=16) as listener,
         Process(
-            [os.environ["BIGQUERY_PYTHON"], "-m", module, listener.address, *arguments],
+            [os.environ["BIGQUERY_PYTHON"], "-m", module, str(listener.address), *arguments],
             Path(folder, "server.log"),
             folder=Path(__file__).parent.parent,
             environment=environment,

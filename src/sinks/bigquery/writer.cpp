@@ -59,9 +59,9 @@ struct Tally {
   std::vector<bool> is_settled;
   std::map<std::size_t, Error> refused;
 
-  void refuse(std::size_t write, Error error) {
+  void refuse(std::size_t write, const Error& error) {
     is_settled[write] = true;
-    refused.try_emplace(write, std::move(error));
+    refused.try_emplace(write, error);
   }
 };
 
@@ -81,6 +81,7 @@ class Lane final : public Writer {
     while (std::ranges::contains(tally_.is_settled, false)) LC_TRY(attempt());
     quota_pause_ = {};
     std::vector<Reject> rejects;
+    rejects.reserve(tally_.refused.size());
     for (auto& [index, error] : tally_.refused) rejects.push_back({index, std::move(error)});
     tally_ = {};
     return rejects;
