@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <memory>
 
@@ -48,7 +49,7 @@ class ReplySizer {
 
   void aim_at(std::size_t bytes) {
     // Replies end at 16 MiB, and the driver rounds its buffers up to a power of two.
-    bytes = std::min(bytes, 8 * mebibyte) / 8 * 7;
+    bytes = std::bit_floor(std::min(bytes, 8 * mebibyte)) / 8 * 7;
     if (bytes < aim_bytes_) count_ = std::max<std::size_t>(count_ * bytes / aim_bytes_, 1);
     aim_bytes_ = bytes;
   }

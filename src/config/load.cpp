@@ -84,6 +84,14 @@ Result<> check_whole(const Config& config) {
   return check_routes(config);
 }
 
+/// Google's are large, and the process is to peak no higher with them than without.
+std::size_t memory_for_libraries(const Config& config) {
+  const bool has_bigquery = std::ranges::any_of(config.sinks, [](const SinkConfig& sink) {
+    return std::holds_alternative<BigQuerySinkConfig>(sink.type);
+  });
+  return has_bigquery ? std::min(16 * mebibyte, config.memory / 4) : 0;
+}
+
 Result<Config> read_config(const Node& root, const std::filesystem::path& file) {
   constexpr std::string_view place = "the file";
   LC_TRY(check_keys(
@@ -109,6 +117,7 @@ Result<Config> read_config(const Node& root, const std::filesystem::path& file) 
   LC_ASSIGN(config.sinks, read_sinks(*sinks));
   LC_TRY(read_optional(root, "state", config.state, read_state));
   LC_TRY(read_optional(root, "memory", config.memory, read_size, "1MiB", "1TiB"));
+  config.memory -= memory_for_libraries(config);
   LC_TRY(check_whole(config));
   return config;
 }

@@ -87,6 +87,8 @@ Result<> read(const Node& node, const std::string& place, SinkConfig& sink) {
   sink.log.format = LogFormat::row;
   sink.target = "{collection}";
   sink.deletes = Deletes::soft;
+  // Else a full round would often leave a fifth batch, which costs a round trip of its own.
+  sink.batch = {.documents = 10'000, .bytes = 4 * mebibyte};
   return {};
 }
 

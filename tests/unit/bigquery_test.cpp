@@ -54,6 +54,12 @@ TEST(BigQueryConfig, DeletesSoftlyUnlessToldOtherwise) {
   EXPECT_EQ(parsed(dataset_with("deletes: hard")).sinks[0].deletes, Deletes::hard);
 }
 
+TEST(BigQueryConfig, SetsMemoryAsideForTheLibraries) {
+  EXPECT_EQ(parsed(dataset_with("")).memory, 48 * mebibyte);
+  EXPECT_EQ(parsed(dataset_with("") + "memory: 1GiB").memory, 1008 * mebibyte);
+  EXPECT_EQ(parsed(dataset_with("") + "memory: 1MiB").memory, 768 * kibibyte);
+}
+
 TEST(BigQueryConfig, TakesAnEndpointAsEmulatorsPrintIt) {
   const Config config = parsed(dataset_with("endpoint: {rest: 'http://a:1/', grpc: '[::1]:2'}"));
   const BigQueryEndpoint endpoint = *std::get<BigQuerySinkConfig>(config.sinks[0].type).endpoint;

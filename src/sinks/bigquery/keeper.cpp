@@ -93,7 +93,7 @@ Result<TargetState> Keeper::inspect(const Route& route) {
   LC_TRY(reserve_names(route));
   LC_ASSIGN(Target target, look_at(route));
   const bool has_mark = target.changes && target.changes->mark;
-  const TargetState state =
+  TargetState state =
       (has_mark ? target.changes->mark->roster : Roster()).state(target.tenancy, route.share);
   inspections_.note(route, state);
   const std::scoped_lock guard(mutex_);
