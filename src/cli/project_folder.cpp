@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <random>
 
 #include "base/text.h"
 #include "clients/file.h"
@@ -29,8 +30,8 @@ Result<std::string> read_text(const fs::directory_entry& entry) {
 
 Result<> replace(const fs::path& path, std::string_view text) {
   fs::create_directories(path.parent_path());
-  const fs::path draft = path.string() + ".leafcutter-new";
-  LC_ASSIGN(const File file, File::open(draft, O_WRONLY | O_CREAT | O_TRUNC));
+  const fs::path draft = fmt::format("{}.{:08x}.new", path.string(), std::random_device()());
+  LC_ASSIGN(const File file, File::open(draft, O_WRONLY | O_CREAT | O_EXCL));
   LC_TRY(file.write(text));
   fs::rename(draft, path);
   return {};
@@ -71,13 +72,19 @@ Result<> update_project(const fs::path& folder, std::span<const dbt::FileStep> s
       LC_TRY(replace(path, text));
     } else if (step == Step::remove) {
       fs::remove(path);
-      if (fs::is_empty(path.parent_path())) fs::remove(path.parent_path());
-      fmt::println("removed {}, which is no longer generated", shown);
+      const fs::path parent = path.parent_path();
+      if (!fs::is_symlink(parent) && fs::is_empty(parent)) fs::remove(parent);
+      fmt::println(
+          "removed {}, which is no longer generated{}", shown,
+          path.extension() == ".sql" ? "; what dbt built from it stays until you drop it" : "");
     } else if (step == Step::leave_edited) {
       fmt::println(
           "left {}, which you edited; for the new version, move it away and run this again", shown);
     } else if (step == Step::leave_obsolete) {
-      fmt::println("left {}, which you edited or copied; no such file is generated now", shown);
+      fmt::println(
+          "left {}, which you edited or copied; no such file is generated now, so remove it "
+          "if it refers to one that is gone",
+          shown);
     }
   }
   const auto count = [&](Step step) {

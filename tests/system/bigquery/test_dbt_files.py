@@ -86,6 +86,19 @@ def test_a_column_outlasts_its_sample_but_not_an_exclusion(mirror, db, project):
     assert not re.findall(r"\brare\b|carts", str(project.files()))
 
 
+def test_a_linked_folder_of_models_outlasts_them(mirror, db, project):
+    db.users.insert_one({"name": "Ada"})
+    db.carts.insert_one({"total": 1})
+    project.generate()
+    link = project.model("carts").parent
+    link.symlink_to(link.rename(mirror.folder / "elsewhere"))
+    mirror.set_up({"users": {}})
+
+    assert "stays until you drop it" in project.generate().stdout
+    assert link.is_symlink()
+    assert list(link.iterdir()) == []
+
+
 def test_edited_files_are_left_and_the_others_follow(mirror, db, project):
     db.users.insert_one({"name": "Ada"})
     db.carts.insert_one({"total": 1})
