@@ -153,8 +153,14 @@ std::map<std::string_view, std::string> row_of(const formats::LogChange& change,
   const Route route = must(make_route(config, config.sinks[0], {"shop", "users"}, {}));
   std::string values;
   must(formats::append_message(change, route, config.sinks[0].log, values));
-  return columns_of(bigquery::RowEncoder().encode(bson::Document(values), bson::KeyType::string,
-                                                  WallTime(Duration(7)), only));
+  std::string rows;
+  bigquery::append_row(bson::Document(values), bson::KeyType::string, WallTime(Duration(7)), rows,
+                       only);
+  std::string_view row = rows;
+  EXPECT_EQ(take_varint(row), (1U << 3) | 2U);
+  const std::uint64_t length = take_varint(row);
+  EXPECT_EQ(length, row.size());
+  return columns_of(row);
 }
 
 TEST(BigQueryRow, HoldsAChangeAfterTheRulesAndCanBeSpread) {
