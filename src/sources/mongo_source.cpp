@@ -282,8 +282,12 @@ class MongoSource final : public Source {
     const auto close = [&](std::int64_t cursor) {
       mongo::close_cursor(connection, server, read.name, cursor);
     };
-    return question(
+    Result<Documents> reply = question(
         {read.name.collection, send, close, read.ids_only ? mongo::only_ids() : bson::Document()});
+    // A mongos tells the time of its furthest shard. The others would write to catch up with it,
+    // and so pass it, and each lookup would wait for that. Whole seconds make it one a second.
+    if (reply && is_sharded_) reply->reached.ticks &= ~std::uint64_t{UINT32_MAX};
+    return reply;
   }
 
   const Config& config_;

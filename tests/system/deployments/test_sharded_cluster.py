@@ -3,7 +3,9 @@
 import secrets
 
 import pytest
+from pymongo import UpdateOne
 
+from harness.proxy import Proxy
 from harness.replica_set import ReplicaSet
 from harness.sharded_cluster import ShardedCluster
 from harness.traffic import RULES, SECRET, RandomWriter
@@ -89,6 +91,31 @@ def test_sharded_source_is_mirrored_across_a_migration_and_a_crash(deployment, o
     outward.wait_until_equal("users")
     outward.command("verify").expect(0)
     assert not outward.leaks(SECRET)
+
+
+def test_lookups_behind_a_backlog_do_not_chase_the_shards_clocks(deployment, outward):
+    users = outward.db.users
+    deployment.shard_collection(users.full_name, "_id", split_at=[0])
+    keys = [n * (-1) ** n for n in range(200)]
+    fill(users, keys)
+    outward.run_once()
+    users.bulk_write([UpdateOne({"_id": key}, {"$set": {"seen": True}}) for key in keys])
+    outward.set_up(source={"batch": 4})
+    written_by = deployment.now()
+
+    with Proxy(deployment.mongos) as proxy:
+        outward.environment["SOURCE_URI"] = deployment.direct_uri(proxy.address)
+        commands = proxy.record()
+        outward.run_once()
+
+    outward.assert_equal("users")
+    times = [
+        each["readConcern"]["afterClusterTime"] for each in commands if "collectionUUID" in each
+    ]
+    assert len(times) >= 50
+    # Each of these may make a shard write, and its lookup wait for that.
+    later = {each for each in times if each > written_by}
+    assert len(later) <= 10 + 2 * len({each.time for each in later})
 
 
 def test_document_whose_shard_key_changes_stays_in_the_copy(deployment, outward):
