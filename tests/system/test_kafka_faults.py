@@ -49,6 +49,8 @@ def history(mirror, db, sink):
     db.create_collection("users")
     sink.make_stallable()
     mirror.set_up(sink=EVENTS)
+    # A document that is inserted during the copy may come both ways.
+    mirror.run_once()
     return History(db, {"users": Rules()})
 
 
@@ -56,7 +58,6 @@ def history(mirror, db, sink):
 def test_kills_under_live_writes_repeat_nothing(mirror, db, sink, history):
     chance = random.Random(36)
     mirror.set_up(sink=EVENTS | {"batch": {"documents": 7}})
-    mirror.run_once()
     writer = RandomWriter([db.users], seed=36)
     writer.populate(20)
     with writer:
@@ -121,6 +122,7 @@ def test_a_kill_before_the_checkpoint_of_a_batch_with_a_reject_repeats_nothing(m
     db.create_collection("users")
     sink.make_stallable()
     mirror.set_up(sink={"properties": {"message.max.bytes": 5000}})
+    mirror.run_once()
     worker = mirror.start()
     insert_and_count(db, sink, [0])
     is_checkpoint = is_request(PRODUCE)
@@ -147,6 +149,7 @@ def test_a_broker_that_is_away_for_longer_than_a_message_lives_leaves_no_gap(sou
         sink = KafkaSink(kafka, "away")
         with Mirror(tmp_path / "run", source.uri(), db, sink) as mirror:
             mirror.set_up(sink=EVENTS | {"properties": {"transaction.timeout.ms": 2000}})
+            mirror.run_once()
             worker = mirror.start()
             writer = RandomWriter([db.users], seed=5)
             writer.populate(20)

@@ -3,7 +3,6 @@
 import secrets
 
 import pytest
-from pymongo import UpdateOne
 
 from harness.proxy import Proxy
 from harness.replica_set import ReplicaSet
@@ -99,9 +98,10 @@ def test_lookups_behind_a_backlog_do_not_chase_the_shards_clocks(deployment, out
     keys = [n * (-1) ** n for n in range(200)]
     fill(users, keys)
     outward.run_once()
-    users.bulk_write([UpdateOne({"_id": key}, {"$set": {"seen": True}}) for key in keys])
+    with deployment.client.start_session() as session:
+        users.update_many({}, {"$set": {"seen": True}}, session=session)
+        written_by = session.operation_time
     outward.set_up(source={"batch": 4})
-    written_by = deployment.now()
 
     with Proxy(deployment.mongos) as proxy:
         outward.environment["SOURCE_URI"] = deployment.direct_uri(proxy.address)
