@@ -99,7 +99,9 @@ def test_lookups_behind_a_backlog_do_not_chase_the_shards_clocks(deployment, out
     fill(users, keys)
     outward.run_once()
     with deployment.client.start_session() as session:
-        users.update_many({}, {"$set": {"seen": True}}, session=session)
+        # One by one, so that each lookup is for both shards.
+        for key in keys:
+            users.update_one({"_id": key}, {"$set": {"seen": True}}, session=session)
         written_by = session.operation_time
     outward.set_up(source={"batch": 4})
 
