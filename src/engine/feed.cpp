@@ -10,6 +10,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration turn_length = 1s;
+/// What takes longer is a scan of the oplog, which the others should not wait for several times.
+constexpr Duration longest_opening = 1500ms;
 
 /// The second stream may overtake the lead by a batch, which is no reason to move that.
 bool is_far_ahead(const Convoy& convoy, const Reader& lead) {
@@ -63,25 +65,36 @@ void Feed::pump_second() {
   }
 }
 
-Convoy* Feed::whose_turn() {
-  const auto is_waiting = [&](const Convoy& convoy) {
-    // The lead cannot be moved while the server scans a long oplog for it.
-    return convoy.size() > 0 && convoy.has_room() &&
-           (!is_in_step(convoy) || is_far_ahead(convoy, lead_));
-  };
-  const Instant now = wiring_.scheduler.now();
-  Convoy& current = convoys_[turn_];
+bool Feed::needs_second(const Convoy& convoy) const {
+  // The lead cannot be moved while the server scans a long oplog for it.
+  return convoy.size() > 0 && (!is_in_step(convoy) || is_far_ahead(convoy, lead_));
+}
+
+/// A change of turns opens the stream again, which through a mongos can take a second. So a turn
+/// grows with the time that this took, and outlasts a lack of room that is shorter.
+bool Feed::keeps_turn(const Convoy& convoy, Instant now) {
+  if (!needs_second(convoy)) return false;
   // A stream that was just opened may take some batches to come to anything new.
-  if (is_waiting(current) && (now < turn_ends_ || turn_began_at_ == current.position())) {
-    return &current;
+  if (turn_.began_at == convoy.position()) return convoy.has_room();
+  if (!turn_.opening) turn_.opening = std::min(now - turn_.began, longest_opening);
+  if (convoy.has_room()) turn_.full_since.reset();
+  if (!convoy.has_room() && !turn_.full_since) turn_.full_since = now;
+  const Duration opening = *turn_.opening;
+  return now < turn_.began + turn_length + 5 * opening &&
+         (!turn_.full_since || now < *turn_.full_since + opening);
+}
+
+Convoy* Feed::whose_turn() {
+  const Instant now = wiring_.scheduler.now();
+  if (Convoy& current = convoys_[turn_.convoy]; keeps_turn(current, now)) {
+    return current.has_room() ? &current : nullptr;
   }
   for (std::size_t ahead = 1; ahead <= convoys_.size(); ++ahead) {
-    const std::size_t next = (turn_ + ahead) % convoys_.size();
-    if (!is_waiting(convoys_[next])) continue;
-    turn_ = next;
-    turn_began_at_ = convoys_[next].position();
-    turn_ends_ = now + turn_length;
-    return &convoys_[next];
+    const std::size_t next = (turn_.convoy + ahead) % convoys_.size();
+    Convoy& convoy = convoys_[next];
+    if (!needs_second(convoy) || !convoy.has_room()) continue;
+    turn_ = {next, now, convoy.position()};
+    return &convoy;
   }
   return nullptr;
 }

@@ -30,8 +30,19 @@ class Feed {
   }
 
  private:
+  /// One convoy's, on the second stream.
+  struct Turn {
+    std::size_t convoy = 0;
+    Instant began;
+    Position began_at;
+    std::optional<Duration> opening;  ///< How long its first news took.
+    std::optional<Instant> full_since;
+  };
+
   void pump_lead();
   void pump_second();
+  [[nodiscard]] bool needs_second(const Convoy& convoy) const;
+  [[nodiscard]] bool keeps_turn(const Convoy& convoy, Instant now);
   [[nodiscard]] Convoy* whose_turn();
   void read(Reader& reader, std::vector<const Convoy*> askers);
 
@@ -40,9 +51,7 @@ class Feed {
   HistoryLost history_lost_;
   Reader lead_;
   Reader second_;
-  std::size_t turn_ = 0;  ///< Among the convoys.
-  Position turn_began_at_;
-  Instant turn_ends_;
+  Turn turn_;
   Instant second_is_needed_until_;
   bool has_read_ = false;
   bool is_stopped_ = false;
