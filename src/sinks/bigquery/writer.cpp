@@ -152,7 +152,10 @@ class Lane final : public Writer {
   Result<> send_large(std::size_t at, bson::KeyType bare) {
     const Write& write = writes_[at];
     collect(0);
-    for (const std::string_view column : json_columns(*write.document)) {
+    std::vector<std::string_view> columns = json_columns(*write.document);
+    // A delete has none, and is large by its key alone.
+    if (columns.empty()) columns.emplace_back();
+    for (const std::string_view column : columns) {
       if (failure_) return {};
       Request request{write.route, {at}};
       append_row(*write.document, bare, now(), request.rows, column);

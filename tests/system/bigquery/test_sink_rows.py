@@ -155,6 +155,18 @@ def test_a_change_too_large_for_a_row_is_spread_over_several(mirror, db, sink):
     mirror.assert_equal("users")
 
 
+def test_a_delete_that_is_large_by_its_key_alone_is_written(mirror, db, sink):
+    db.users.insert_one({"_id": 1})
+    mirror.run_once()
+    (row,) = sink.changes("users")
+    sink.append("users", row | {"_id": "k" * 9_100_000})
+    db.users.drop()
+
+    mirror.run_once()
+
+    assert [each["operation"] for each in sink.changes("users")].count("delete") == 2
+
+
 def test_a_document_whose_json_exceeds_a_request_is_parked_alone(mirror, db, sink):
     # JSON spells each of these in six bytes.
     db.users.insert_many([{"_id": 1}, {"_id": 2, "text": "\1" * 4_000_000}, {"_id": 3}])
